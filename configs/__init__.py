@@ -1,0 +1,1 @@
+"""The bundled configs and their example scripts."""

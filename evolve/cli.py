@@ -1,0 +1,182 @@
+"""The command line: arguments in, a call to the public API, an exit status out."""
+
+import argparse
+import errno
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import evolve
+
+from .errors import EvolveError, InputError, nearest
+from .settings import ADJUSTABLE, Settings, flag, names_in
+
+Arguments = dict[str, Any]
+DATA_FLAGS = {
+    "task": "regression or classification (default: from the target's values)",
+    "drop": "a column to leave out; may be repeated",
+    "categorical": "a column to take as categories; may be repeated",
+    "missing": "one more spelling of a missing value; may be repeated",
+    "decimal": "'.' or ',' (default: from the file)",
+    "encoding": "such as cp1252 or utf-16 (default: utf-8)",
+}
+
+
+def _run(arguments: Arguments) -> None:
+    evolve.run_config(**arguments, progress=sys.stdout)
+
+
+def _fit(arguments: Arguments) -> None:
+    data_options = {name: arguments.pop(name) for name in DATA_FLAGS}
+    evolve.fit(**arguments, data_options=data_options, progress=sys.stdout)
+
+
+def _resume(arguments: Arguments) -> None:
+    evolve.resume(**arguments, progress=sys.stdout)
+
+
+def _predict(arguments: Arguments) -> None:
+    from .store.files import replacing, write_csv
+
+    data, out = Path(arguments["data"]), arguments["out"]
+    if out and out.resolve() == data.resolve():
+        raise InputError(f"--out would overwrite the data in {data}. Give another name.")
+    run = evolve.load(arguments["run"], arguments["predict"])
+    frame = run.predict(data, best=arguments["best"])
+    rows = frame.itertuples(index=False, name=None)
+    if out is None:
+        write_csv(sys.stdout, frame.columns, rows)
+        return
+    out.parent.mkdir(parents=True, exist_ok=True)
+    # Replacing a device or a link, such as /dev/stdout, would destroy it.
+    special = out.is_symlink() or (out.exists() and not out.is_file())
+    with out.open("w", encoding="utf-8") if special else replacing(out) as file:
+        write_csv(file, frame.columns, rows)
+    print(f"Wrote {len(frame):,} predictions to {out}", file=sys.stderr)
+
+
+def _ensemble(arguments: Arguments) -> None:
+    from .summary import ensemble_lines, test_lines
+
+    run = evolve.select_ensemble(**arguments)
+    members = run.ensemble.members if run.ensemble else []
+    lines = ensemble_lines(run) or ["The ensemble is off: the best individual predicts alone."]
+    print(*lines, *(f"  {m.weight:.3f}  {m.name}" for m in members), *test_lines(run), sep="\n")
+
+
+def _configs(arguments: Arguments) -> None:
+    from .config import bundled_configs, find_config
+
+    if arguments["name"]:
+        print(find_config(arguments["name"]).read_text(encoding="utf-8"), end="")
+        return
+    for name, path in bundled_configs().items():
+        title = path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+        print(f"{name:<18}{title}")
+
+
+def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str]) -> None:
+    groups: dict[str, Any] = {}
+    for item in (item for item in fields(Settings) if item.name in names):
+        title, description = item.metadata["group"], item.metadata["description"]
+        if item.default is not None:
+            default = f"{item.default / 1e9:g}GB" if item.name == "keep_disk" else item.default
+            description += f" (default: {default})"
+        groups[title] = groups.get(title) or parser.add_argument_group(title)
+        groups[title].add_argument(flag(item.name), metavar="X", help=description)
+
+
+def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(
+        prog="evolve",
+        description=evolve.__doc__,
+        epilog="Try: evolve run two_bands",
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, dest="command")
+
+    def command(action: Callable[[Arguments], None], summary: str) -> argparse.ArgumentParser:
+        name = action.__name__.lstrip("_")
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(action=action)
+        return added
+
+    run = command(_run, "evolve the config in a YAML or JSON file")
+    run.add_argument("config", metavar="CONFIG", help="a path or a bundled name")
+
+    fit = command(_fit, "evolve networks that predict a column of a table")
+    fit.add_argument("data", metavar="DATA", help="a CSV or TSV file with a header, or its .gz")
+    fit.add_argument("--target", metavar="COLUMN", required=True, help="the column to predict")
+    fit.add_argument("--valid", metavar="DATA", help="rows to select on (default: cross-validate)")
+    fit.add_argument("--test", metavar="DATA", help="rows that are scored only at the end")
+    for name, description in DATA_FLAGS.items():
+        action = "append" if "repeated" in description else "store"
+        fit.add_argument(flag(name), metavar="X", action=action, help=description)
+
+    for starter in (run, fit):
+        starter.add_argument(
+            "--set",
+            metavar="KEY=VALUE",
+            dest="assignments",
+            action="append",
+            default=[],
+            help="change a dotted key of the config; the value is YAML",
+        )
+    _add_settings(run, [item.name for item in fields(Settings)])
+    _add_settings(fit, [*ADJUSTABLE, *names_in("search"), "metric", "out"])
+
+    resume = command(_resume, "go on with a run; limits count from its start")
+    predict = command(_predict, "predict new rows with a run's ensemble")
+    ensemble = command(_ensemble, "select a run's ensemble again")
+    for reader in (resume, predict, ensemble):
+        reader.add_argument("run", metavar="RUN", help="a run folder")
+    resume.add_argument(
+        "--retry-failed", action="store_true", help="train failed individuals again"
+    )
+    _add_settings(resume, ADJUSTABLE)
+    predict.add_argument("data", metavar="DATA", help="a table with the columns used in training")
+    predict.add_argument("--out", metavar="FILE", type=Path, help="a CSV file (default: print)")
+    predict.add_argument("--best", action="store_true", help="use the best individual alone")
+    _add_settings(predict, ["predict"])
+    _add_settings(ensemble, ["ensemble", "ensemble_size"])
+
+    configs = command(_configs, "list the bundled configs, or print one")
+    configs.add_argument("name", metavar="NAME", nargs="?")
+    return parser, commands.choices
+
+
+def _dispatch(argv: Sequence[str] | None) -> None:
+    parser, commands = _parser()
+    namespace, unknown = parser.parse_known_args(argv)
+    arguments = vars(namespace)
+    name, action = arguments.pop("command"), arguments.pop("action")
+    if unknown:
+        flags = [word for word in commands[name].format_usage().split("[") if word[:2] == "--"]
+        advice = nearest(unknown[0].partition("=")[0], (f.split()[0].rstrip("]") for f in flags))
+        raise InputError(f"'evolve {name}' does not take {unknown[0]}. {advice}")
+    action(arguments)
+    sys.stdout.flush()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        _dispatch(argv)
+    except EvolveError as error:
+        print(f"evolve: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt as interruption:
+        return getattr(interruption, "exit_status", 128 + signal.SIGINT)
+    except BrokenPipeError:
+        # The reader has left; keep Python from flushing to it again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = "Make room, then resume: no finished work is lost." if full else "Check the path."
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"evolve: {place}{error.strerror or error}. {advice}", file=sys.stderr)
+        return 1 if full else 2
+    return 0

@@ -1,0 +1,111 @@
+"""A selected and calibrated ensemble."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .aggregate import MIN_VARIANCE, Estimate, Prediction, Probabilities, mix
+from .held_out import HeldOut
+from .selectors import SELECTORS, Candidates
+
+COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The calibration comes from held-out rows.
+
+    `noise` is the aleatoric variance for members that predict none, `variance_scale` multiplies
+    both variances, and the interval reaches `interval_width` deviations to each side.
+    `selection_scores` come from the rows that chose the members, and so are optimistic.
+    """
+
+    members: list[Member]
+    method: str
+    kind: str
+    classes: list[Any] | None
+    noise: float = 0.0
+    variance_scale: float = 1.0
+    interval_width: float = 0.0
+    selection_scores: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def metric(self) -> str:
+        """The score that selection minimizes."""
+        return {"point": "rmse", "normal": "nll", "classes": "log_loss"}[self.kind]
+
+    def combine(self, predictions: Iterable[Prediction]) -> Prediction:
+        """The calibrated mixture of one prediction per member."""
+        mixture = mix(predictions, (member.weight for member in self.members))
+        if isinstance(mixture, Probabilities):
+            return mixture
+        noise = (mixture.noise + self.noise) * self.variance_scale
+        return Estimate(mixture.mean, noise, mixture.spread * self.variance_scale)
+
+    def columns(self, prediction: Prediction) -> dict[str, NDArray[Any]]:
+        if isinstance(prediction, Probabilities):
+            labels = self.classes or []
+            return {
+                "prediction": np.array(labels)[prediction.proba.argmax(axis=1)],
+                **{f"p_{label}": prediction.proba[:, i] for i, label in enumerate(labels)},
+                "aleatoric": prediction.noise,
+                "epistemic": prediction.spread,
+            }
+        std = np.sqrt(prediction.variance)
+        return {
+            "prediction": prediction.mean,
+            "std": std,
+            "aleatoric": np.sqrt(prediction.noise),
+            "epistemic": np.sqrt(prediction.spread),
+            "lower": prediction.mean - self.interval_width * std,
+            "upper": prediction.mean + self.interval_width * std,
+        }
+
+    def scores(self, prediction: Prediction, y: NDArray[Any]) -> dict[str, float]:
+        scores = prediction.scores(y)
+        if isinstance(prediction, Estimate):
+            reach = self.interval_width * np.sqrt(prediction.variance)
+            scores["coverage"] = float(np.mean(np.abs(prediction.mean - y) <= reach))
+        return scores
+
+
+def _calibrated(ensemble: Ensemble, mixture: Estimate, y: NDArray[Any]) -> Ensemble:
+    squared = (mixture.mean - y) ** 2
+    noise = 0.0
+    if ensemble.kind == "point":
+        # What disagreement leaves unexplained; some always stays, or agreeing members seem certain.
+        noise = float(max(squared.mean() - mixture.spread.mean(), squared.mean() / 4))
+    ratios = np.sort(squared / (mixture.variance + noise))
+    scale = max(float(ratios.mean()), MIN_VARIANCE)
+    # The split-conformal quantile: it assumes nothing about the shape of the errors.
+    rank = min(len(y), math.ceil((len(y) + 1) * COVERAGE))
+    width = math.sqrt(ratios[rank - 1] / scale)
+    return replace(ensemble, noise=noise, variance_scale=scale, interval_width=width)
+
+
+def build_ensemble(held_out: Mapping[str, HeldOut], method: str, size: int, seed: int) -> Ensemble:
+    """Select from candidates that are given best first and predict the same rows."""
+    rng = np.random.default_rng(seed)
+    names, first = list(held_out), next(iter(held_out.values()))
+    weights = SELECTORS[method](Candidates(list(held_out.values()), rng), size, rng)
+    members = [
+        Member(names[index], float(weights[index] / weights.sum()))
+        for index in np.argsort(-weights, kind="stable")
+        if weights[index] > 0
+    ]
+    predictions = [held_out[member.name].prediction for member in members]
+    ensemble = Ensemble(members, method, first.kind, first.classes)
+    if isinstance(mixture := ensemble.combine(predictions), Estimate):
+        ensemble = _calibrated(ensemble, mixture, first.y)
+    scores = ensemble.scores(ensemble.combine(predictions), first.y)
+    return replace(ensemble, selection_scores=scores)

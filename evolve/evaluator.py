@@ -1,0 +1,133 @@
+"""Training one individual. This is the handler that the pool runs in its workers."""
+
+import errno
+import os
+import pickle
+import random
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError, in_file
+from .functions import Function, describe, load_function, make_importable, takes_trial
+from .plugins import Facts, find_model
+from .pool.capture import capture
+from .pool.slots import Slot
+from .records import Individual
+from .scoring import BadScore, metrics_of, score_of
+from .settings import Settings
+from .store import ModelFolder, RunFolder
+from .store.files import Arrays
+from .trial import Trial
+
+
+@dataclass(frozen=True)
+class Task:
+    run: RunFolder
+    individual: Individual
+    config: dict[str, Any]
+    seed: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`disk_fault` is no fault of the individual, so it stops the run and is not recorded."""
+
+    score: float | None = None
+    error: str | None = None
+    metrics: dict[str, Any] = field(default_factory=dict)
+    files: dict[str, int] = field(default_factory=dict)
+    disk_fault: OSError | None = None
+
+
+def _seed_global_generators(seed: int) -> None:
+    """Otherwise a result would depend on which jobs its worker had run before."""
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+
+
+class Evaluator:
+    """`given` is a function from Python, live or pickled, that the settings cannot name."""
+
+    def __init__(
+        self,
+        source: str,
+        settings: Settings,
+        folders: list[Path],
+        facts: Facts,
+        given: Function | bytes | None,
+    ) -> None:
+        self._source, self._settings, self._folders = source, settings, folders
+        self._facts, self._given = facts, given
+        self._training: Arrays | None = None
+
+    def start(self, slot: Slot, own_process: bool) -> None:
+        self._device = "cpu" if slot.gpu is None else "cuda"
+        self._own_process = own_process
+        self._objective = self._model() if self._settings.model else self._function()
+
+    def _model(self) -> Callable[[Task, Trial], Any]:
+        model = find_model(self._settings.model or "")
+        model.warm_up()
+
+        def train(task: Task, trial: Trial) -> Any:
+            self._training = self._training or task.run.read_data()
+            return model.train(task.config, trial, self._training, self._facts)
+
+        return train
+
+    def _function(self) -> Callable[[Task, Trial], Any]:
+        if isinstance(self._given, bytes):
+            make_importable(self._folders)
+            try:
+                function = pickle.loads(self._given)
+            except Exception as error:
+                raise InputError(
+                    f"The objective cannot be loaded in a worker ({describe(error)}). Put it in a "
+                    "module that can be imported, or pass it to evolve.search with workers=0."
+                ) from None
+        else:
+            with in_file(self._source):
+                spec = self._settings.function or ""
+                function = self._given or load_function("evolve.function", spec, self._folders)
+        if takes_trial(function):
+            return lambda task, trial: function(task.config, trial)
+        return lambda task, trial: function(task.config)
+
+    def __call__(self, task: Task) -> Evaluation:
+        folder = task.run.model(task.individual.name)
+        try:
+            folder.start(task.config)
+            with capture(folder.out, folder.err, self._own_process):
+                return self._evaluate(task, folder)
+        except OSError as error:
+            return Evaluation(disk_fault=OSError(error.errno, error.strerror, str(folder.path)))
+
+    def _evaluate(self, task: Task, folder: ModelFolder) -> Evaluation:
+        trial = Trial(folder.path, task.seed, task.individual.population, self._device)
+        _seed_global_generators(task.seed)
+        score, error, metrics = None, None, {}
+        launch_folder = Path.cwd()
+        try:
+            returned = self._objective(task, trial)
+            metrics = metrics_of(returned)
+            score = score_of(returned, self._settings.metric)
+        except BadScore as bad:
+            error = str(bad)
+        except (Exception, SystemExit) as raised:
+            if isinstance(raised, OSError) and raised.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            traceback.print_exc()
+            error = describe(raised)
+        finally:
+            os.chdir(launch_folder)
+        if trial.curves:
+            folder.write_curves(trial.curves)
+        return Evaluation(score, error, metrics, folder.seal())

@@ -1,0 +1,160 @@
+"""Turning a config into a run's manifest, and telling whether a run may go on under it."""
+
+import hashlib
+import platform
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .config import Config
+from .errors import ConfigError, InputError, bad_value, in_file, nearest
+from .plugins import Data, find_model
+from .schema import checked, join
+from .settings import ADJUSTABLE, Settings, flag, names_in
+from .space import Space
+from .store import Manifest
+from .store.files import Arrays
+
+
+def clean_overrides(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings from flags or keyword arguments; None means not given."""
+    try:
+        return checked(Settings, "", {k: v for k, v in overrides.items() if v is not None})
+    except ConfigError as error:
+        raise InputError(f"The setting {error}") from None
+
+
+def settings_of(config: Config, overrides: Mapping[str, Any]) -> Settings:
+    given = clean_overrides(overrides)
+    with in_file(config.source):
+        written = checked(Settings, "evolve", config.settings)
+        if given.keys() & {"function", "model"}:
+            written = {k: v for k, v in written.items() if k not in ("function", "model")}
+        settings = Settings(**{**written, **given})
+        settings.check()
+    return settings
+
+
+def check_config(config: Config, settings: Settings) -> None:
+    """Check the markers and, for a built-in model, each option and both ends of each range."""
+    with in_file(config.source):
+        space = Space(config.body)
+        if not space.genes:
+            raise ConfigError(
+                "it has no marker, so there is nothing to search. "
+                "Replace a value with one, such as {evolve_range: [0, 1]}."
+            )
+        if not settings.model:
+            return
+        model = find_model(settings.model)
+        for gene in space.genes:
+            if gene.place.key.split(".")[0] == "data":
+                raise ConfigError(
+                    f"{gene.place.key} is a marker, but data cannot evolve. Fix its value."
+                )
+        for probe in space.probes():
+            model.check(probe)
+
+
+def read_data(config: Config, settings: Settings) -> Data | None:
+    if not settings.model:
+        return None
+    with in_file(config.source):
+        folders = [config.folder, Path.cwd()]
+        return find_model(settings.model).read(config.body.get("data"), folders, settings.seed)
+
+
+def _with_metric(settings: Settings, data: Data) -> Settings:
+    metric = settings.metric or next(iter(data.metrics))
+    if metric not in data.metrics:
+        advice = nearest(metric, data.metrics)
+        raise bad_value("evolve.metric", metric, f"which this model and task lack. {advice}")
+    direction = data.metrics[metric]
+    if settings.direction not in (None, direction):
+        raise bad_value(
+            "evolve.direction",
+            settings.direction,
+            f"but {metric} is one to {direction}. Remove it.",
+        )
+    return replace(settings, metric=metric, direction=direction)
+
+
+def _fingerprint(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(np.ascontiguousarray(arrays[name]))
+    return digest.hexdigest()
+
+
+def _file_fingerprint(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def new_manifest(config: Config, settings: Settings, data: Data | None) -> Manifest:
+    versions = {name: version(name) for name in ("evolve-hpo", "numpy", "torch")}
+    with in_file(config.source):
+        return Manifest(
+            config=config.body,
+            settings=_with_metric(settings, data) if data else settings,
+            facts=data.facts if data else {},
+            data_fingerprint=_fingerprint(data.training) if data else None,
+            sources={str(path): _file_fingerprint(path) for path in data.sources} if data else {},
+            launch_folder=str(Path.cwd()),
+            config_folder=str(config.folder),
+            versions={"python": platform.python_version(), **versions},
+        )
+
+
+def changed_sources(manifest: Manifest) -> list[str]:
+    return [
+        name
+        for name, fingerprint in manifest.sources.items()
+        if Path(name).is_file() and _file_fingerprint(Path(name)) != fingerprint
+    ]
+
+
+def _differences(key: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in {**old, **new}:
+            yield from _differences(join(key, name), old.get(name, ...), new.get(name, ...))
+    elif old != new and repr(old) != repr(new):  # NaN differs from itself
+        before, now = ("absent" if value is ... else repr(value) for value in (old, new))
+        yield f"{key} was {before} and is now {now}"
+
+
+def refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
+    def fixed(manifest: Manifest) -> dict[str, Any]:
+        settings = {**vars(manifest.settings), "elites": manifest.settings.elite_count}
+        # A built-in model's data is compared by content, wherever the file lies now.
+        data = {"data": None} if manifest.data_fingerprint else {}
+        kept = names_in("objective", "search")
+        return {**manifest.config, **data, "evolve": {name: settings[name] for name in kept}}
+
+    changes = list(_differences("", fixed(old), fixed(new)))
+    if (old.data_fingerprint, old.facts) != (new.data_fingerprint, new.facts):
+        changes.insert(0, f"the data has changed ({', '.join(new.sources) or 'generated'})")
+    if changes:
+        raise InputError(
+            f"{where} holds a different run, and results are never mixed: "
+            f"{'; '.join(changes[:5])}. Undo the change, or give another --out."
+        )
+
+
+def adjusted(settings: Settings, overrides: Mapping[str, Any], ended_by: str | None) -> Settings:
+    """The settings for going on. A new limit takes the place of the one that ended the run."""
+    given = clean_overrides(overrides)
+    for name in given.keys() - set(ADJUSTABLE):
+        if given[name] != getattr(settings, name):
+            raise InputError(f"{flag(name)} cannot change within a run. Start a new run with it.")
+    limits = names_in("limits")
+    if ended_by in limits and given.keys() & set(limits):
+        given = {ended_by: None, **given}
+    settings = replace(settings, **given)
+    with in_file("run.json"):
+        settings.check()
+    return settings

@@ -1,0 +1,70 @@
+"""The contract of a built-in model, which the engine finds through the `evolve.models` group."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from .ensemble import Prediction
+from .errors import bad_value, nearest
+from .store.files import Arrays
+from .trial import Trial
+
+Facts = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Data:
+    """A config's `data` section, read once at the start and kept in the run folder.
+
+    `facts` is JSON and goes to every later call. `test` holds `inputs` and `y`, and never reaches
+    a worker. `metrics` maps each metric to its direction, the default first. `sources` are the
+    files read, and `suited_config` is the bundled config that `evolve fit` should take.
+    """
+
+    facts: Facts
+    training: Arrays
+    test: Arrays | None
+    metrics: dict[str, str]
+    sources: list[Path]
+    summary: list[str]
+    suited_config: str
+
+
+class Model(Protocol):
+    """Importing a model must be quick: only `warm_up`, `train` and `restore` may need torch."""
+
+    def read(self, section: Any, folders: Sequence[Path], seed: int) -> Data:
+        """Relative paths in `section` start from one of `folders`."""
+
+    def check(self, config: dict[str, Any]) -> None:
+        """Raise ConfigError if a concrete config cannot be trained."""
+
+    def cost(self, config: dict[str, Any], facts: Facts) -> float:
+        """Anything that grows with training time; the costliest job starts first."""
+
+    def warm_up(self) -> None:
+        """Import what training needs. Called once in each worker."""
+
+    def train(
+        self, config: dict[str, Any], trial: Trial, training: Arrays, facts: Facts
+    ) -> Mapping[str, float]:
+        """Save weights and held-out predictions, and return the metrics."""
+
+    def encode(self, data: Any, facts: Facts) -> NDArray[Any]:
+        """New rows, from a path or from Python, as the input of a restored model."""
+
+    def restore(
+        self, config: dict[str, Any], weights: Path, facts: Facts
+    ) -> Callable[[NDArray[Any]], Prediction]: ...
+
+
+def find_model(name: str) -> Model:
+    installed = entry_points(group="evolve.models")
+    if name not in installed.names:
+        advice = nearest(name, sorted(installed.names))
+        raise bad_value("evolve.model", name, f"but no such model is installed. {advice}")
+    return installed[name].load()

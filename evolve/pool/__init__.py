@@ -1,0 +1,1 @@
+"""Devices, slots and worker processes. The pool knows jobs, not genes."""

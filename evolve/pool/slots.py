@@ -1,0 +1,103 @@
+"""Which device and cores each worker gets."""
+
+import itertools
+import os
+from dataclasses import dataclass
+
+from ..errors import InputError
+from ..settings import Settings
+
+THREAD_VARIABLES = [
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """`gpu` is an entry of CUDA_VISIBLE_DEVICES, verbatim. No `cores` means not pinned."""
+
+    index: int
+    gpu: str | None
+    threads: int
+    cores: tuple[int, ...] = ()
+
+    @property
+    def device(self) -> str:
+        return "cpu" if self.gpu is None else f"gpu:{self.gpu}"
+
+    def environment(self) -> dict[str, str]:
+        threads = dict.fromkeys(THREAD_VARIABLES, str(self.threads))
+        return {**os.environ, **threads, "CUDA_VISIBLE_DEVICES": self.gpu or ""}
+
+
+def _driver_gpus() -> list[str]:
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        try:
+            handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+            # UUIDs, because the driver and CUDA may number the devices differently.
+            return [pynvml.nvmlDeviceGetUUID(handle) for handle in handles]
+        finally:
+            pynvml.nvmlShutdown()
+    except pynvml.NVMLError:
+        return []
+
+
+def visible_gpus() -> list[str]:
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None:
+        return _driver_gpus()
+    # Like CUDA, stop at the first entry that cannot be a device.
+    entries = (entry.strip() for entry in listed.split(","))
+    return list(
+        itertools.takewhile(lambda e: e[:1].isdigit() or e[:4] in ("GPU-", "MIG-"), entries)
+    )
+
+
+def _chosen_gpus(ordinals: str | None) -> list[str]:
+    if ordinals == "-1":
+        return []
+    visible = visible_gpus()
+    if ordinals is None:
+        return visible
+    positions = [int(position) for position in ordinals.split(",")]
+    if max(positions) >= len(visible):
+        raise InputError(
+            f"gpus is {ordinals}, but the visible GPUs are: {','.join(visible) or 'none'}. "
+            "Give positions in that list, counted from 0, or --gpus -1 for the CPU."
+        )
+    return [visible[position] for position in positions]
+
+
+def plan_slots(settings: Settings) -> list[Slot]:
+    import joblib
+
+    gpus = _chosen_gpus(settings.gpus) * settings.per_gpu
+    if settings.workers == 0:
+        visible = visible_gpus()
+        if gpus and gpus[0] != visible[0]:
+            raise InputError(
+                f"gpus is {settings.gpus}, but with workers 0 the calling process trains on its "
+                "first visible GPU. Use a worker, or set CUDA_VISIBLE_DEVICES."
+            )
+        return [Slot(0, gpus[0] if gpus else None, settings.threads)]
+    count = settings.workers or len(gpus) or max(1, joblib.cpu_count() // settings.threads)
+    if settings.workers is None:
+        count = min(count, settings.population)
+    allowed = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    # Sharing out all cores, not just as many as are needed, lets two runs avoid each other.
+    pinned = not gpus and count * settings.threads <= len(allowed)
+    return [
+        Slot(
+            index,
+            gpus[index % len(gpus)] if gpus else None,
+            settings.threads,
+            tuple(allowed[index::count]) if pinned else (),
+        )
+        for index in range(count)
+    ]

@@ -1,0 +1,107 @@
+"""Showing how a run goes: a live line in a terminal, plain lines anywhere else."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self, TextIO
+
+from .ensemble import Ensemble
+from .records import Result
+
+# A plain log gets a line within a slow generation too, but no more often than this.
+HEARTBEAT_SECONDS = 30
+
+
+@dataclass
+class Status:
+    """`share` is how much of the run is done, or 0 if no limit says."""
+
+    generation: int = 0
+    evaluations: int = 0
+    failures: int = 0
+    seconds: float = 0.0
+    share: float = 0.0
+    best: Result | None = None
+    ensemble: Ensemble | None = None
+
+
+def span(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def _line(status: Status) -> str:
+    parts = [f"generation {status.generation}", f"{status.evaluations} trained"]
+    if status.failures:
+        parts[-1] += f" ({status.failures} failed)"
+    if status.best:
+        parts.append(f"best {status.best.score:.5g}")
+    if ensemble := status.ensemble:
+        parts.append(f"ensemble {ensemble.metric} {ensemble.selection_scores[ensemble.metric]:.5g}")
+    parts.append(span(status.seconds))
+    if 0 < status.share < 1:
+        parts[-1] += f", about {span(status.seconds * (1 / status.share - 1))} left"
+    return " | ".join(parts)
+
+
+class Progress:
+    """With no `stream` it shows nothing."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream
+        self._last_line = time.monotonic()
+        self._errors_shown: set[str | None] = set()
+        self._bar = None
+
+    def __enter__(self) -> Self:
+        if self._stream and self._stream.isatty():
+            from rich import progress
+            from rich.console import Console
+
+            self._bar = progress.Progress(
+                progress.SpinnerColumn(),
+                progress.BarColumn(16),
+                progress.TextColumn("{task.description}", markup=False),
+                console=Console(file=self._stream),
+                refresh_per_second=4,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._task = self._bar.add_task("starting", total=None)
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            with suppress(OSError):
+                self._bar.stop()
+            self._bar = None
+
+    def say(self, text: str) -> None:
+        self._last_line = time.monotonic()
+        with suppress(OSError):  # a closed pipe or terminal must not end a long run
+            if self._bar:
+                self._bar.console.out(text, highlight=False)
+            elif self._stream:
+                print(text, file=self._stream, flush=True)
+
+    def update(self, status: Status) -> None:
+        if self._bar:
+            total = 1 if status.share else None
+            self._bar.update(
+                self._task, description=_line(status), completed=status.share, total=total
+            )
+        elif time.monotonic() - self._last_line > HEARTBEAT_SECONDS:
+            self.say(_line(status))
+
+    def end_generation(self, status: Status) -> None:
+        if not self._bar:
+            self.say(_line(status))
+
+    def failure(self, result: Result) -> None:
+        """Name the first few different errors as they happen; all are in results.csv."""
+        if result.error not in self._errors_shown and len(self._errors_shown) < 10:
+            self._errors_shown.add(result.error)
+            self.say(f"{result.name} failed: {result.error}")

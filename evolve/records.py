@@ -1,0 +1,89 @@
+"""The facts that a run keeps about its individuals."""
+
+import bisect
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .space import Space
+
+
+@dataclass(frozen=True)
+class Individual:
+    """`operator` says how it came about. An `elite` has one parent: where it was trained."""
+
+    population: int
+    model: int
+    genes: dict[str, float]
+    operator: str
+    parents: list[str]
+
+    @property
+    def name(self) -> str:
+        return f"population_{self.population}/model_{self.model}"
+
+    @property
+    def is_elite(self) -> bool:
+        return self.operator == "elite"
+
+    @property
+    def trained_in(self) -> str:
+        return self.parents[0] if self.is_elite else self.name
+
+
+@dataclass(frozen=True)
+class Result(Individual):
+    """An individual after training. `finished` is on the run's clock; `files` holds sizes."""
+
+    status: str
+    score: float | None
+    error: str | None
+    metrics: dict[str, Any]
+    seed: int
+    device: str
+    slot: int
+    seconds: float
+    finished: float
+    files: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Population:
+    """`ensemble` names the ensemble's members at the time of breeding, which stay candidates."""
+
+    members: list[Individual]
+    ensemble: list[str]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    direction: str | None
+
+    def loss(self, score: float) -> float:
+        return -score if self.direction == "maximize" else score
+
+    def key(self, result: Result) -> tuple[float, int, int]:
+        """Failures come last. Ties go to the earlier individual, never the first to finish."""
+        loss = float("inf") if result.score is None else self.loss(result.score)
+        return loss, result.population, result.model
+
+    def best_first(self, results: Iterable[Result]) -> list[Result]:
+        return sorted((result for result in results if result.status == "ok"), key=self.key)
+
+
+@dataclass
+class History:
+    """The finished generations: all that a strategy may look at."""
+
+    space: Space
+    ranking: Ranking
+    generations: list[list[Result]] = field(default_factory=list)
+    best_first: list[Result] = field(default_factory=list)
+    tried: set[bytes] = field(default_factory=set)
+
+    def add(self, members: Sequence[Individual], results: Mapping[str, Result]) -> None:
+        self.generations.append([results[member.trained_in] for member in members])
+        for result in (results[member.name] for member in members if not member.is_elite):
+            self.tried.add(self.space.identity(self.space.genome(result.genes)))
+            if result.status == "ok":
+                bisect.insort(self.best_first, result, key=self.ranking.key)

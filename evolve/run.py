@@ -1,0 +1,184 @@
+"""Reading a run, finished or not. Nothing here unpickles or writes."""
+
+import logging
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .ensemble import Ensemble, build_ensemble
+from .errors import EvolveError, InputError, in_file
+from .functions import Function, load_function
+from .plugins import find_model
+from .predictors import FunctionPredictor, ModelPredictor
+from .records import Ranking, Result
+from .results_table import results_table
+from .space import Space
+from .store import RunFolder
+from .store.files import DamagedFile
+from .store.model_folder import has_predictions
+from .survivors import Selector, read_held_out, survivors
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_warn = logging.getLogger("evolve").warning
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A trained individual. `params` holds only the evolved values, by dotted key."""
+
+    name: str
+    score: float
+    config: dict[str, Any]
+    params: dict[str, Any]
+    metrics: dict[str, Any]
+    folder: Path
+
+
+class Run:
+    """A run as it was when it was loaded."""
+
+    def __init__(self, folder: RunFolder, predict: Function | str | None = None) -> None:
+        self.store = folder
+        self.folder = folder.path
+        self._manifest = folder.read_manifest()
+        self.settings = self._manifest.settings
+        self.state = folder.read_state(_warn)
+        self._predict = predict
+        self._space = Space(self._manifest.config)
+        self.records = folder.read_results(_warn)
+        self._best_first = Ranking(self.settings.direction).best_first(self.records.values())
+
+    def __repr__(self) -> str:
+        best = f", best score {self.best.score:.5g}" if self._best_first else ""
+        return f"<Run {self.store.shown}: {len(self.records)} evaluations{best}>"
+
+    def _trained(self, result: Result) -> Trained:
+        assert result.score is not None
+        genome = self._space.genome(result.genes)
+        config, params = self._space.config(genome), self._space.params(genome)
+        folder = self.store.model(result.name).path
+        return Trained(result.name, result.score, config, params, result.metrics, folder)
+
+    @property
+    def best(self) -> Trained:
+        if not self._best_first:
+            raise EvolveError(
+                f"No individual of {self.store.shown} has a score yet. "
+                f"Go on with: {self.store.command('resume')}"
+            )
+        return self._trained(self._best_first[0])
+
+    @property
+    def baseline(self) -> Trained | None:
+        """None if it failed or has not finished."""
+        found = (result for result in self._best_first if result.operator == "baseline")
+        return next(map(self._trained, found), None)
+
+    @cached_property
+    def results(self) -> "pd.DataFrame":
+        """A row per evaluation, as in results.csv."""
+        import pandas as pd
+
+        columns, rows = results_table(self._space, self.records.values())
+        return pd.DataFrame(rows, columns=columns)
+
+    @cached_property
+    def ensemble(self) -> Ensemble | None:
+        """None if it is off, or no individual saved predictions."""
+        try:
+            saved = self.store.read_ensemble()
+        except DamagedFile as damage:
+            _warn(f"{damage} Selecting again.")
+            saved = None
+        if saved and all(member.name in self.records for member in saved.members):
+            return saved
+        return self.select()
+
+    def select(self) -> Ensemble | None:
+        """The ensemble that the settings give for the present survivors."""
+        members = [self.records[n] for n in self.store.last_members() if n in self.records]
+        candidates = survivors(self.settings, self._best_first, members)
+        return Selector(self.store, self.settings, _warn).select(candidates)
+
+    def _alone(self, name: str) -> Ensemble:
+        """One individual, calibrated on its own held-out predictions."""
+        if not has_predictions(self.records[name]):
+            raise InputError(
+                f"{self.store.shown} cannot predict, because {name} saved no predictions. Call "
+                "trial.save_predictions in the objective, or use best_config.json directly."
+            )
+        return build_ensemble({name: read_held_out(self.store, name)}, "top_k", 1, 0)
+
+    @cached_property
+    def _best_alone(self) -> Ensemble:
+        return self._alone(self.best.name)
+
+    def _saved(self, name: str) -> tuple[dict[str, Any], Path]:
+        model = self.store.model(name)
+        try:
+            model.verify(self.records[name])
+        except DamagedFile as damage:
+            raise EvolveError(
+                f"{damage} Train it again with: {self.store.command('resume')}"
+            ) from None
+        return self._trained(self.records[name]).config, model.weights
+
+    @cached_property
+    def _predictor(self) -> ModelPredictor | FunctionPredictor:
+        if self.settings.model:
+            return ModelPredictor(
+                find_model(self.settings.model), self._manifest.facts, self._saved
+            )
+        function = self._predict or self.settings.predict
+        if function is None:
+            raise InputError(
+                f"{self.store.shown} names no function to predict with. Give --predict file.py:name, "
+                "or evolve.load(run, predict=f), for an f(config, weights, data)."
+            )
+        if isinstance(function, str):
+            with in_file(self.store.shown):
+                folders = [Path.cwd()] if self._predict else self._manifest.folders
+                function = load_function("evolve.predict", function, folders)
+        return FunctionPredictor(function, self._saved)
+
+    def predict(self, data: Any, best: bool = False) -> "pd.DataFrame":
+        """A row of predictions per row of `data`, from the ensemble or the `best` individual."""
+        import pandas as pd
+
+        ensemble = (None if best else self.ensemble) or self._best_alone
+        predictor = self._predictor
+        parts = [ensemble.columns(predictor.predict(ensemble, c)) for c in predictor.chunks(data)]
+        frame = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+        if isinstance(data, pd.DataFrame | pd.Series) and len(data) == len(frame):
+            frame.index = data.index
+        return frame
+
+    @cached_property
+    def test_scores(self) -> dict[str, dict[str, float]]:
+        """Scores of the baseline, the best and the ensemble on the test rows, if there are any."""
+        test = self.store.read_test_data()
+        if test is None or not self._best_first:
+            return {}
+        baseline = self.baseline
+        has_baseline = baseline and not self.store.model(baseline.name).is_pruned
+        ensembles = {
+            "baseline": self._alone(baseline.name) if baseline and has_baseline else None,
+            "best": self._best_alone,
+            "ensemble": self.ensemble,
+        }
+        return {
+            label: ensemble.scores(self._predictor.predict(ensemble, test["inputs"]), test["y"])
+            for label, ensemble in ensembles.items()
+            if ensemble
+        }
+
+
+def load(run: str | os.PathLike[str], predict: Function | str | None = None) -> Run:
+    """Open a run folder. `predict` takes the place of the run's own `predict` setting."""
+    return Run(RunFolder(Path(run)), predict)

@@ -1,0 +1,172 @@
+"""One stretch of running: the lock, the signals and the pool around the loop."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import cloudpickle
+
+from .errors import InputError, Interrupted
+from .evaluator import Evaluator
+from .functions import Function, describe
+from .limits import Clock
+from .loop import Loop
+from .manifests import refuse_changes
+from .plugins import Data, find_model
+from .pool.inline import InlinePool
+from .pool.jobs import Pool
+from .pool.processes import ProcessPool
+from .pool.slots import Slot, plan_slots
+from .progress import Progress, span
+from .records import Result
+from .run import Run
+from .space import Space
+from .store import Manifest, RunFolder
+from .summary import summary
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Every write is atomic, so a signal may raise anywhere."""
+    stopping = False
+
+    def stop(number: int, _: object) -> None:
+        nonlocal stopping
+        # `timeout` and shells often deliver a signal twice. Let the first one tidy up.
+        if not stopping:
+            stopping = True
+            raise Interrupted(number)
+
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+                if not under_nohup:
+                    restore.callback(signal.signal, number, signal.signal(number, stop))
+        yield
+
+
+@dataclass
+class Session:
+    """`objective` and `predict` are functions from Python, which a manifest cannot hold."""
+
+    progress: Progress
+    objective: Function | None = None
+    predict: Function | None = None
+    retry_failed: bool = False
+    clock: Clock = field(default_factory=Clock)
+
+    def start(self, manifest: Manifest, data: Data | None, source: str) -> Run:
+        """Begin a run, or go on with the same one if `out` already holds it."""
+        out = manifest.settings.out
+        folder = RunFolder(out) if out else None
+        if folder:
+            folder.check_usable()
+        for line in data.summary if data else []:
+            self.progress.say(line)
+        pickled = self._pickled_objective(manifest)
+        with ExitStack() as stack:
+            pool, slots = self._open_pool(stack, manifest, source, pickled)
+            if not (folder and folder.holds_run):
+                pool.start()  # an objective that cannot be loaded leaves no folder behind
+            folder = folder or RunFolder.new(Path(source).stem)
+            stack.enter_context(folder.locked())
+            if folder.holds_run:
+                old = folder.read_manifest()
+                refuse_changes(folder.shown, old, manifest)
+                # Genes keep their order even if the keys were moved around.
+                moved = {"data": manifest.config["data"]} if data else {}
+                manifest = replace(manifest, config={**old.config, **moved})
+            if data:
+                folder.write_data(data.training, data.test)
+            if pickled:
+                folder.write_objective(pickled)
+            return self._run(folder, manifest, pool, slots)
+
+    def resume(self, folder: RunFolder, manifest: Manifest) -> Run:
+        with ExitStack() as stack:
+            stack.enter_context(folder.locked())
+            pickled = None
+            if manifest.settings.model:
+                folder.read_data()  # name a damaged copy now, not in every individual's log
+            elif manifest.has_python_objective and not (pickled := folder.read_objective()):
+                raise InputError(
+                    f"The objective of {folder.shown} could not be saved. "
+                    f"Call evolve.search again with out={folder.shown!r}."
+                )
+            return self._run(
+                folder, manifest, *self._open_pool(stack, manifest, folder.shown, pickled)
+            )
+
+    def _pickled_objective(self, manifest: Manifest) -> bytes | None:
+        try:
+            return cloudpickle.dumps(self.objective) if self.objective else None
+        except Exception as error:
+            if manifest.settings.workers == 0:
+                return None
+            raise InputError(
+                f"The objective cannot be sent to workers ({describe(error)}). "
+                "Create that object inside the objective, or pass workers=0."
+            ) from None
+
+    def _open_pool(
+        self, stack: ExitStack, manifest: Manifest, source: str, pickled: bytes | None
+    ) -> tuple[Pool, list[Slot]]:
+        settings, folders = manifest.settings, manifest.folders
+        slots, inline = plan_slots(settings), settings.workers == 0
+        given = (self.objective if inline else None) or pickled
+        evaluator = Evaluator(source, settings, folders, manifest.facts, given)
+        pool = (
+            InlinePool(slots[0], evaluator, folders[-1])
+            if inline
+            else ProcessPool(slots, evaluator, folders[-1])
+        )
+        stack.enter_context(_stopping_on_signals())
+        return stack.enter_context(closing(pool)), slots
+
+    def _earlier_results(self, folder: RunFolder) -> dict[str, Result]:
+        results = folder.read_results(self.progress.say, verify=True)
+        ends = [result.finished for result in results.values()]
+        self.clock.carry_over(max([folder.read_state(self.progress.say).seconds, *ends]))
+        # With no success at all, going on can only mean that the cause has been mended.
+        if self.retry_failed or all(result.status != "ok" for result in results.values()):
+            results = {name: result for name, result in results.items() if result.status == "ok"}
+        return results
+
+    def _run(self, folder: RunFolder, manifest: Manifest, pool: Pool, slots: list[Slot]) -> Run:
+        settings, say = manifest.settings, self.progress.say
+        folder.write_manifest(manifest)
+        results = self._earlier_results(folder)
+        earlier = len(results)
+        say(f"Run       {folder.shown}" + (f", with {earlier} earlier results" if earlier else ""))
+        limits = {n: span(v) if n == "time" and v < 1e12 else v for n, v in settings.limits.items()}
+        say(f"Limits    {', '.join(f'{name} {value}' for name, value in limits.items())}")
+        devices = ", ".join(dict.fromkeys(slot.device for slot in slots))
+        say(f"Slots     {len(slots)} on {devices}, with {settings.threads} thread(s) each")
+        model = find_model(settings.model) if settings.model else None
+        loop = Loop(
+            folder,
+            Space(manifest.config),
+            settings,
+            results,
+            pool,
+            lambda config: model.cost(config, manifest.facts) if model else 0.0,
+            self.clock,
+            self.progress,
+        )
+        try:
+            with self.progress:
+                loop.run()
+        except Interrupted:
+            say("\n".join(summary(Run(folder))))
+            raise
+        run = Run(folder, self.predict)
+        if run.test_scores:
+            folder.write_test_scores(run.test_scores)
+        if len(run.records) == earlier:
+            say("This run had already finished, so nothing was trained.")
+        say("\n".join(summary(run)))
+        return run

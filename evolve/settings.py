@@ -1,0 +1,154 @@
+"""The settings of a run. One field here gives the config key, the keyword argument and the flag."""
+
+import re
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .errors import ConfigError, bad_value
+from .schema import Check, duration, integer, number, one_of, option, size, text
+
+DEFAULT_GENERATIONS = 20
+
+
+def _setting(check: Check, default: Any, group: str, description: str) -> Any:
+    return option(check, default, group=group, description=description)
+
+
+def _ordinals(key: str, value: Any) -> str:
+    spelled = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    spelled = spelled.replace(" ", "") or "-1"
+    if not re.fullmatch(r"-1|\d+(,\d+)*", spelled):
+        raise bad_value(
+            key, value, "but it must list GPU positions like 0,1, or be -1 for the CPU."
+        )
+    return spelled
+
+
+def _generations(key: str, value: Any) -> int:
+    return -1 if str(value) == "-1" else integer(1)(key, value)
+
+
+@dataclass(frozen=True)
+class Settings:
+    function: str | None = _setting(
+        text, None, "objective", "your objective, as file.py:name or module:name"
+    )
+    model: str | None = _setting(text, None, "objective", "a built-in model: mlp")
+    direction: str | None = _setting(
+        one_of("minimize", "maximize"), None, "objective", "minimize or maximize"
+    )
+    metric: str | None = _setting(
+        text, None, "objective", "which returned value counts, as a dotted path"
+    )
+
+    population: int = _setting(
+        integer(1, 100_000), 16, "search", "individuals per generation, elites included"
+    )
+    elites: int | None = _setting(
+        integer(0), None, "search", "how many of the best are carried over (default: a quarter)"
+    )
+    crossover_probability: float = _setting(
+        number(0, 1), 0.7, "search", "chance that a pair crosses"
+    )
+    crossover_power: float = _setting(
+        number(0, 1), 0.4, "search", "share of the genes exchanged, at least one"
+    )
+    mutation_probability: float = _setting(number(0, 1), 0.3, "search", "chance per gene")
+    mutation_power: float = _setting(
+        number(0, 1, "(]"), 0.3, "search", "largest step, as a share of the gene's range"
+    )
+    seed: int = _setting(integer(0), 0, "search", "the source of every random draw")
+
+    generations: int | None = _setting(
+        _generations, None, "limits", "-1 never ends (default, if no limit is given: 20)"
+    )
+    evaluations: int | None = _setting(integer(1), None, "limits", "individuals to train")
+    time: float | None = _setting(
+        duration, None, "limits", "running time over all resumes, like 90s, 10m or 2d"
+    )
+    target_score: float | None = _setting(number(), None, "limits", "a score that is good enough")
+    patience: int | None = _setting(integer(1), None, "limits", "generations with no better score")
+
+    gpus: str | None = _setting(
+        _ordinals, None, "slots", "positions in CUDA_VISIBLE_DEVICES, -1 for the CPU (default: all)"
+    )
+    per_gpu: int = _setting(integer(1, 1024), 1, "slots", "workers on each GPU")
+    workers: int | None = _setting(
+        integer(0, 4096),
+        None,
+        "slots",
+        "0 trains in this process (default: fill the GPUs or cores)",
+    )
+    threads: int = _setting(integer(1, 4096), 1, "slots", "threads of each worker")
+    timeout: float | None = _setting(
+        duration,
+        None,
+        "slots",
+        "limit per individual (default: 20 times the longest so far, at least an hour)",
+    )
+
+    ensemble: str = _setting(
+        one_of("greedy", "top_k", "off"), "greedy", "ensemble", "greedy, top_k or off"
+    )
+    ensemble_size: int = _setting(integer(1, 1000), 16, "ensemble", "most members")
+    predict: str | None = _setting(
+        text, None, "ensemble", "f(config, weights, data) of your own model, as file.py:name"
+    )
+
+    out: str | None = _setting(text, None, "folder", "the run folder (default: a new one in runs/)")
+    keep_disk: float = _setting(size, 10e9, "folder", "room for weights, like 500MB or 10GB")
+
+    @property
+    def elite_count(self) -> int:
+        if self.elites is not None:
+            return self.elites
+        return min(max(1, self.population // 4), self.population - 1)
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The limits in force, by name."""
+        given = {name: getattr(self, name) for name in names_in("limits")}
+        given = {name: value for name, value in given.items() if value is not None}
+        return given or {"generations": DEFAULT_GENERATIONS}
+
+    def check(self) -> None:
+        """Refuse settings that are valid one by one but not together."""
+        if self.function and self.model:
+            raise ConfigError(
+                f"evolve.function is {self.function!r} and evolve.model is {self.model!r}, "
+                "but a run has one objective. Remove one of them."
+            )
+        if not self.function and not self.model:
+            raise ConfigError(
+                "no objective is named. In the top-level 'evolve:' section, "
+                "add 'function: train.py:train' or 'model: mlp'."
+            )
+        if self.function and not self.direction:
+            raise ConfigError(
+                "evolve.direction is missing. Set it to minimize if a lower score is better, "
+                "or else to maximize."
+            )
+        if self.model and self.predict:
+            raise bad_value(
+                "evolve.predict",
+                self.predict,
+                "but built-in models predict by themselves. Remove it.",
+            )
+        if self.elite_count >= self.population:
+            raise bad_value(
+                "evolve.elites",
+                self.elites,
+                f"which leaves no room for children. Keep it below the population, {self.population}.",
+            )
+
+
+def names_in(*groups: str) -> list[str]:
+    return [item.name for item in fields(Settings) if item.metadata["group"] in groups]
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+# The other settings decide what is trained, so a run keeps them.
+ADJUSTABLE = [name for name in names_in("limits", "slots", "ensemble", "folder") if name != "out"]

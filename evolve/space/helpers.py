@@ -1,0 +1,37 @@
+"""Typed ways to write the markers in Python. Each returns the mapping that YAML would give."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+Marker = dict[str, Any]
+
+
+def _marker(default: Any, **entries: Any) -> Marker:
+    return entries if default is ... else {**entries, "default": default}
+
+
+def Range(
+    low: float,
+    high: float,
+    *,
+    scale: Literal["linear", "log", "reverse_log"] = "linear",
+    discrete: bool = False,
+    step: float | None = None,
+    default: Any = ...,
+) -> Marker:
+    """A number from `low` to `high`, both included."""
+    return _marker(default, evolve_range=[low, high], scale=scale, discrete=discrete, step=step)
+
+
+def Bool(*, default: Any = ...) -> Marker:
+    return _marker(default, evolve_bool=True)
+
+
+def Choice(options: Iterable[Any], *, default: Any = ...) -> Marker:
+    """One of `options`; markers inside an option are active only when it is chosen."""
+    return _marker(default, evolve_choice=options if isinstance(options, str) else list(options))
+
+
+def List(item: Any, *, length: tuple[int, int], default: Any = ...) -> Marker:
+    """A list whose length evolves, each item with its own genes."""
+    return _marker(default, evolve_list=item, length=length)

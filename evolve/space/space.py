@@ -1,0 +1,102 @@
+"""The search space of one config."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from ..errors import ConfigError
+from .genes import Genomes, Place, Values
+from .markers import MarkerParser
+
+
+class Space:
+    def __init__(self, config: dict[str, Any]) -> None:
+        parser = MarkerParser()
+        self._root = parser.parse(config, Place())
+        self._defaults = np.array(parser.baseline, dtype=float)
+        self.genes = parser.genes
+        self._names = [gene.place.name for gene in self.genes]
+        for name, count in Counter(self._names).items():
+            if count > 1:
+                raise ConfigError(f"two markers have the dotted key {name}. Rename one of them.")
+
+    def settle(self, genomes: Genomes, spare: Genomes) -> Genomes:
+        """Blank the genes that are not active, and fill active blanks from `spare`."""
+        genomes = np.where(np.isnan(genomes), spare, genomes)
+        for column, gene in enumerate(self.genes):
+            if condition := gene.place.condition:
+                switch = genomes[:, condition.column]
+                genomes[~((condition.low <= switch) & (switch <= condition.high)), column] = np.nan
+        return genomes
+
+    def draw(self, count: int, rng: Generator) -> Genomes:
+        """A Latin hypercube over all genes, active or not."""
+        genomes = np.empty((count, len(self.genes)))
+        for column, gene in enumerate(self.genes):
+            genomes[:, column] = gene.from_unit(
+                (rng.permutation(count) + rng.random(count)) / count
+            )
+        return genomes
+
+    def sample(self, count: int, rng: Generator) -> Genomes:
+        genomes = self.draw(count, rng)
+        return self.settle(genomes, genomes)
+
+    def baseline(self) -> Values:
+        return self.settle(self._defaults[None], self._defaults[None])[0]
+
+    def walk(self, rng: Generator) -> Iterator[Values]:
+        """Every genome, if they can be counted; a continuous gene takes one random value."""
+        genome = np.full(len(self.genes), np.nan)
+        pending: list[Iterator[float]] = []
+        while True:
+            for gene in self.genes[len(pending) :]:
+                when = gene.place.condition
+                active = not when or when.low <= genome[when.column] <= when.high
+                pending.append(iter(gene.levels(rng) if active else [math.nan]))
+                genome[len(pending) - 1] = next(pending[-1])
+            yield genome.copy()
+            while pending and (value := next(pending[-1], None)) is None:
+                pending.pop()
+            if not pending or value is None:
+                return
+            genome[len(pending) - 1] = value
+
+    def probes(self) -> Iterator[dict[str, Any]]:
+        """Configs that between them show each option and both ends of each range."""
+        yield self.config(self.baseline())
+        for column, gene in enumerate(self.genes):
+            genome = self._defaults.copy()
+            condition = gene.place.condition
+            while condition:
+                genome[condition.column] = condition.high
+                condition = self.genes[condition.column].place.condition
+            for genome[column] in gene.extremes():  # noqa: B020
+                yield self.config(genome)
+
+    def config(self, genome: Values) -> dict[str, Any]:
+        return self._root.build(genome.tolist(), {})
+
+    def params(self, genome: Values) -> dict[str, Any]:
+        """The value of each active marker, by its dotted key."""
+        params: dict[str, Any] = {}
+        self._root.build(genome.tolist(), params)
+        return params
+
+    def identity(self, genome: Values) -> bytes:
+        """Equal for genomes that build the same config."""
+        spelled = json.dumps(self.config(genome), sort_keys=True)
+        return blake2b(spelled.encode(), digest_size=16).digest()
+
+    def named(self, genome: Values) -> dict[str, float]:
+        pairs = zip(self._names, genome.tolist(), strict=True)
+        return {name: value for name, value in pairs if not math.isnan(value)}
+
+    def genome(self, named: Mapping[str, float]) -> Values:
+        return np.array([named.get(name, np.nan) for name in self._names])

@@ -1,0 +1,91 @@
+"""Writes that survive a power loss, and reads that name a damaged file."""
+
+import csv
+import json
+import os
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import EvolveError
+
+Record = TypeVar("Record")
+Arrays = dict[str, NDArray[Any]]
+PARTIAL = ".partial"
+_FORMULA = re.compile(r"[=@\t\r].|[-+](?![\d.]+([eE][-+]?\d+)?$).", re.DOTALL)
+
+
+class DamagedFile(EvolveError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(f"{path} is missing or damaged ({cause}).")
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
+    """A file that takes the place of `path` only once it is whole and on disk."""
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        with partial.open("wb") if binary else partial.open("w", encoding="utf-8") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+    sync(path.parent)
+
+
+def to_json(content: Any) -> str:
+    return json.dumps(content, indent=2, default=vars) + "\n"
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as file:
+        file.write(to_json(content))
+
+
+def read_json(path: Path, build: Callable[..., Record]) -> Record:
+    """`build(**content)` of a file that holds one object."""
+    try:
+        return build(**json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError, KeyError) as error:
+        raise DamagedFile(path, getattr(error, "strerror", error)) from None
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with replacing(path, binary=True) as file:
+        np.savez(file, **arrays)
+
+
+def read_arrays(path: Path) -> Arrays:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            return dict(archive)
+    except (FileNotFoundError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise DamagedFile(path, getattr(error, "strerror", error)) from None
+
+
+def as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def write_csv(file: IO[str], columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(as_text, columns))
+    writer.writerows(map(as_text, row) for row in rows)

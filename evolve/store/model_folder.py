@@ -1,0 +1,107 @@
+"""One `population_i/model_j` folder."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..records import Individual, Result
+from .files import DamagedFile, read_json, sync, to_json, write_json
+
+PREDICTIONS = "predictions.npz"
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights"
+
+    @property
+    def predictions(self) -> Path:
+        return self.path / PREDICTIONS
+
+    @property
+    def out(self) -> Path:
+        return self.path / "out.txt"
+
+    @property
+    def err(self) -> Path:
+        return self.path / "err.txt"
+
+    @property
+    def _result(self) -> Path:
+        return self.path / "result.json"
+
+    @property
+    def _pruned(self) -> Path:
+        return self.path / "weights_pruned.txt"
+
+    def start(self, config: dict[str, Any]) -> None:
+        """Make the folder, without whatever an interrupted attempt left in it."""
+        if self.path.exists():
+            self._result.unlink(missing_ok=True)
+            shutil.rmtree(self.path)
+        self.weights.mkdir(parents=True)
+        (self.path / "config.json").write_text(to_json(config))
+
+    def write_curves(self, points: list[dict[str, float]]) -> None:
+        (self.path / "curves.json").write_text(to_json(points))
+
+    def seal(self) -> dict[str, int]:
+        """Put on disk what predicting needs, before a result vouches for it; return the sizes."""
+        saved = [self.predictions] if self.predictions.exists() else []
+        saved += sorted(path for path in self.weights.rglob("*") if path.exists())
+        for path in [*saved, self.weights] if saved and self.weights.exists() else saved:
+            sync(path)
+        files = (path for path in saved if path.is_file())
+        return {path.relative_to(self.path).as_posix(): path.stat().st_size for path in files}
+
+    def write_result(self, result: Result) -> None:
+        self.path.mkdir(exist_ok=True)
+        if result.error:
+            with self.err.open("a", encoding="utf-8", errors="replace") as log:
+                log.write(f"evolve: {result.status}: {result.error}\n")
+        write_json(self._result, result)
+
+    def write_elite(self, elite: Individual, config: dict[str, Any], score: float | None) -> None:
+        if not self._result.exists():
+            self.path.mkdir(exist_ok=True)
+            (self.path / "config.json").write_text(to_json(config))
+            record = {**vars(elite), "status": "ok", "score": score, "trained_in": elite.trained_in}
+            write_json(self._result, record)
+
+    def read_result(self) -> Result | None:
+        """None for a carried elite, or an individual that has not finished."""
+        if not self._result.exists():
+            return None
+        return read_json(self._result, lambda **r: None if "trained_in" in r else Result(**r))
+
+    def verify(self, result: Result) -> None:
+        """Raise DamagedFile unless the files that `result` lists are whole, or were pruned."""
+        pruned = self.is_pruned
+        for name, size in result.files.items():
+            path = self.path / name
+            if (name == PREDICTIONS or not pruned) and (
+                not path.exists() or path.stat().st_size != size
+            ):
+                raise DamagedFile(path, f"it had {size:,} bytes")
+
+    @property
+    def is_pruned(self) -> bool:
+        return self._pruned.exists()
+
+    def prune(self) -> None:
+        self._pruned.write_text("The weights were deleted to stay within keep_disk.\n")
+        sync(self.path)
+        shutil.rmtree(self.weights, ignore_errors=True)
+
+
+def has_predictions(result: Result) -> bool:
+    return PREDICTIONS in result.files
+
+
+def weight_bytes(result: Result) -> int:
+    return sum(size for name, size in result.files.items() if name != PREDICTIONS)

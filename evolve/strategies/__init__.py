@@ -1,0 +1,1 @@
+"""Strategies are pure: (space, history, settings, rng) -> the next population."""

@@ -1,0 +1,56 @@
+"""What the text of a cell means: nothing, a number or a date."""
+
+import re
+from collections.abc import Iterable
+
+MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "--", "."])
+# In a column of categories, these may well be real ones.
+MISSING_NUMBER = MISSING | {"none", "\N{EM DASH}", "\N{EN DASH}"}
+
+_ORNAMENTS = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+    | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
+    | dict.fromkeys("$€£¥₹", "")
+)
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?",
+        re.IGNORECASE | re.ASCII,
+    )
+    for mark, group in [".,", ",."]
+}
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+DATE_OR_TIME = re.compile(
+    rf"\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}([ t].*)?|\d{{1,2}}:\d\d.*"
+    rf"|\d{{1,2}}[- ]{_MONTH}[-, ]+\d{{2,4}}.*|{_MONTH}\.? \d{{1,2}},? \d{{4}}.*",
+    re.IGNORECASE,
+)
+
+
+def folded(text: object) -> str:
+    """Text without the differences that people do not mean: letter case and spacing."""
+    return " ".join(str(text).split()).casefold()
+
+
+def to_number(cell: str, mark: str) -> float | None:
+    """The value of `cell` where `mark` is the decimal mark, or None if it is no number."""
+    cell = cell.translate(_ORNAMENTS).strip()
+    if cell.startswith("(") and cell.endswith(")"):  # an accountant's minus
+        cell = f"-{cell[1:-1]}"
+    percent = cell.endswith("%")
+    cell = cell.removesuffix("%").rstrip()
+    if not _NUMBER[mark].fullmatch(cell):
+        return None
+    value = float(re.sub(rf"[^\deE{mark}+-]", "", cell).replace(mark, "."))
+    return value / 100 if percent else value
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The only decimal mark under which all of a column's cells are numbers, if there is one."""
+    marks = {".", ","}
+    for cell in cells:
+        if ("." in cell or "," in cell) and folded(cell) not in MISSING_NUMBER:
+            marks = {mark for mark in marks if to_number(cell, mark) is not None}
+            if not marks:
+                break
+    return marks.pop() if len(marks) == 1 else None

@@ -1,0 +1,1 @@
+"""The built-in models, their data readers and the one stacked trainer."""

@@ -1,0 +1,81 @@
+"""Deciding what each column of a table is, and turning rows into numbers accordingly."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evolve.tables import Table
+from evolve.tables.cells import DATE_OR_TIME, folded, to_number
+
+# JSON: `name`, and either `categories` or, for numbers, `has_gaps`.
+Column = dict[str, Any]
+MAX_CATEGORIES = 100
+_ROW_LABEL = re.compile(r"(?i:unnamed: \d+|index|row|no\.?|#|(.*[ _.-])?id)|.*[a-z]I[dD]")
+_TRUTHS = {"true": "yes", "false": "no"}
+
+
+def category_of(cell: str) -> str:
+    """One spelling for a category, so that `3` from a file meets `3.0` from a DataFrame."""
+    name = folded(cell)
+    value = to_number(name, ".")
+    return _TRUTHS.get(name, name) if value is None else f"{value:.15g}"
+
+
+def _categories(table: Table, name: str) -> tuple[NDArray[np.intp], list[str]]:
+    codes, cells = table.distinct(name)
+    return codes, [category_of(cell) for cell in cells]
+
+
+def describe(table: Table, name: str, as_categories: bool) -> Column | str:
+    """The column as an input, or the reason why it is left out."""
+    if not as_categories:
+        values, junk = table.try_numbers(name)
+        present = values[np.isfinite(values)]
+        # A few words among numbers are mistakes; taking them all as categories would hide that.
+        if junk.sum() <= len(present) / 4:
+            table.numbers(name, ", or name it with --missing, or the column with --categorical")
+            distinct, has_gaps = len(np.unique(present)), len(present) < len(values)
+            if distinct + has_gaps < 2:
+                return "constant" if distinct else "empty"
+            if _ROW_LABEL.fullmatch(name) and distinct == len(values) and not (values % 1).any():
+                return "a row label"
+            return {"name": name, "has_gaps": bool(has_gaps)}
+    codes, categories = _categories(table, name)
+    counts: Counter[str] = Counter()
+    for category, count in zip(
+        categories, np.bincount(codes, minlength=len(categories)), strict=True
+    ):
+        counts[category] += int(count)
+    counts = +counts
+    filled = [category for category in counts if category]
+    if len(counts) < 2:
+        return "constant"
+    if not as_categories:
+        if sum(bool(DATE_OR_TIME.fullmatch(category)) for category in filled) > len(filled) / 2:
+            return "dates or times"
+        if len(filled) > max(10, (len(table) - counts[""]) / 2):
+            return "free text or labels"
+    commonest = sorted(counts, key=lambda category: (-counts[category], category))[:MAX_CATEGORIES]
+    return {"name": name, "categories": commonest}
+
+
+def text_columns(columns: Collection[Column]) -> list[str]:
+    return [column["name"] for column in columns if "categories" in column]
+
+
+def encode(table: Table, columns: list[Column]) -> NDArray[np.float64]:
+    """A column of values per input; a category is its position, or -1 if it is unknown."""
+    inputs = np.empty((len(table), len(columns)))
+    for index, column in enumerate(columns):
+        name = table.find(column["name"])
+        if "categories" in column:
+            position = {category: i for i, category in enumerate(column["categories"])}
+            codes, categories = _categories(table, name)
+            inputs[:, index] = np.array([position.get(each, -1) for each in categories])[codes]
+        else:
+            inputs[:, index] = table.numbers(name)
+    return inputs

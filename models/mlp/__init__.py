@@ -1,0 +1,55 @@
+"""The `mlp` model: networks for tables. This module is its entry point; torch loads on demand."""
+
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from evolve.ensemble import Prediction
+from evolve.plugins import Data, Facts
+from evolve.store.files import Arrays
+from evolve.trial import Trial
+
+from .config import parse_config
+
+
+def read(section: Any, folders: Sequence[Path], seed: int) -> Data:
+    from .. import table_data
+
+    return table_data.read(section, folders, seed)
+
+
+def encode(data: Any, facts: Facts) -> NDArray[Any]:
+    from .. import table_data
+
+    return table_data.encode_rows(data, facts)
+
+
+def check(config: dict[str, Any]) -> None:
+    parse_config(config)
+
+
+def cost(config: dict[str, Any], facts: Facts) -> float:
+    return parse_config(config).cost(facts["rows"])
+
+
+def warm_up() -> None:
+    import_module(".fitting", __name__)
+
+
+def train(
+    config: dict[str, Any], trial: Trial, training: Arrays, facts: Facts
+) -> Mapping[str, float]:
+    from . import fitting
+
+    return fitting.fit(parse_config(config), trial, training, facts)
+
+
+def restore(
+    config: dict[str, Any], weights: Path, facts: Facts
+) -> Callable[[NDArray[Any]], Prediction]:
+    from . import fitting
+
+    return fitting.restore(parse_config(config), weights, facts)

@@ -1,0 +1,76 @@
+"""The config of the `mlp` model."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from evolve.schema import integer, list_of, number, one_of, option, parse, section
+
+from ..recipe import Optimizer, Schedule
+
+ACTIVATIONS = ("relu", "sigmoid", "tanh", "silu", "mish", "gelu")
+DEFAULT_STEPS = 2000
+
+
+@dataclass(frozen=True)
+class Layer:
+    units: int = option(integer(1, 16_384), 64)
+    activation: str = option(one_of(*ACTIVATIONS), "relu")
+    dropout: float = option(number(0, 1, "[)"), 0.0)
+
+
+_layers = list_of(section(Layer))
+
+
+@dataclass(frozen=True)
+class Heads:
+    """Regression only. The `mean` layers follow the trunk.
+
+    So do the `deviation` layers if `kind` is shared; if it is separate, they are a second network
+    that predicts the log-variance from the inputs.
+    """
+
+    kind: str = option(one_of("shared", "separate"), "shared")
+    mean: tuple[Layer, ...] = option(_layers, ())
+    deviation: tuple[Layer, ...] = option(_layers, ())
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """`floor` and `scale` are shares of the target's deviation; `beta` is that of β-NLL."""
+
+    floor: float = option(number(0, ends="(]"), 1e-3)
+    scale: float = option(number(0, ends="(]"), 1.0)
+    beta: float = option(number(0, 1), 0.5)
+
+
+@dataclass(frozen=True)
+class MlpConfig:
+    layers: tuple[Layer, ...] = option(_layers, (Layer(), Layer()))
+    heads: Heads = option(section(Heads), Heads())  # noqa: RUF009
+    deviation: Deviation = option(section(Deviation), Deviation())  # noqa: RUF009
+    input_gain: float = option(number(0, ends="(]"), 1.0)
+    batch_size: int = option(integer(1, 1_000_000), 64)
+    steps: int | None = option(integer(1), None)
+    epochs: int | None = option(integer(1), None)
+    checks: int = option(integer(1), 40)
+    optimizer: Optimizer = option(section(Optimizer), Optimizer())  # noqa: RUF009
+    schedule: Schedule = option(section(Schedule), Schedule())  # noqa: RUF009
+
+    def total_steps(self, rows: int) -> int:
+        """Enough for both `steps` and `epochs`."""
+        for_epochs = math.ceil((self.epochs or 0) * rows / min(rows, self.batch_size))
+        return max(self.steps or 0, for_epochs) or DEFAULT_STEPS
+
+    def cost(self, rows: int) -> float:
+        layers = [*self.layers, *self.heads.mean, *self.heads.deviation]
+        widths = [16, *(layer.units for layer in layers)]
+        # A layer's kernel calls take about as long as this many multiplications.
+        overhead = 60_000 * (len(layers) + 1)
+        products = sum(a * b for a, b in itertools.pairwise(widths)) * self.batch_size
+        return self.total_steps(rows) * (overhead + products)
+
+
+def parse_config(config: dict[str, Any]) -> MlpConfig:
+    return parse(MlpConfig, "", {name: value for name, value in config.items() if name != "data"})

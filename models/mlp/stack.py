@@ -1,0 +1,75 @@
+"""Networks joined to their likelihood, for the trainer and for predicting."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .config import MlpConfig
+from .likelihoods import Categorical, Likelihood, Normal
+from .network import Network, Pass, plan
+
+# Rows per forward pass: enough to hide the calls, few enough to stay in cache.
+CHUNK_ROWS = 512
+
+
+class Mlp:
+    def __init__(
+        self,
+        config: MlpConfig,
+        features: int,
+        classes: int | None,
+        members: int,
+        device: torch.device,
+    ) -> None:
+        self.network = Network(plan(config, features, classes), members, device)
+        self.likelihood: Likelihood = Categorical() if classes else Normal(config)
+        self._forward: tuple[Tensor, Pass, list[Tensor]] | None = None
+
+    def predict(self, features: Tensor) -> list[NDArray[np.float64]]:
+        """The likelihood's parameters, each (member, row, ...), for (member, row, feature)."""
+        members, rows, width = features.shape
+        chunks = max(1, -(-rows // CHUNK_ROWS))
+        size = max(1, -(-rows // chunks))
+        if self._forward is None or self._forward[0].shape[1] != size:
+            inputs = features.new_zeros(members, size, width)
+            forward = Pass(self.network, inputs)
+            self._forward = (
+                inputs,
+                forward,
+                self.likelihood.predict(forward.program, forward.outputs),
+            )
+        inputs, forward, outputs = self._forward
+        results = [np.empty((members, rows, *output.shape[2:])) for output in outputs]
+        for start in range(0, rows, size):
+            count = min(size, rows - start)
+            inputs[:, :count] = features[:, start : start + count]
+            forward.program()
+            for result, output in zip(results, outputs, strict=True):
+                result[:, start : start + count] = output.cpu().numpy()[:, :count]
+        return results
+
+
+class MlpStack:
+    """The trainer's view of `mlp`. `features` is (row, feature) and `y` is (row, 1)."""
+
+    def __init__(
+        self, mlp: Mlp, features: Tensor, y: Tensor, batch_size: int, seeds: Sequence[int]
+    ) -> None:
+        self.parameters = mlp.network.parameters
+        self.gradients = torch.zeros_like(self.parameters)
+        inputs = features.new_zeros(len(seeds), batch_size, features.shape[1])
+        targets = y.new_zeros(len(seeds), batch_size, 1)
+        self._gathers = [(features, inputs.flatten(0, 1)), (y[:, 0], targets.flatten())]
+        step = Pass(mlp.network, inputs, seeds)
+        step.add_backward(
+            mlp.likelihood.gradients(step.program, step.outputs, targets), self.gradients
+        )
+        self._program = step.program
+
+    def backward(self, rows: Tensor) -> None:
+        for source, batch in self._gathers:
+            torch.index_select(source, 0, rows, out=batch)
+        self._program()

@@ -1,0 +1,256 @@
+"""The `data` section of a model for tables: reading, the task and the folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evolve.config import locate
+from evolve.errors import ConfigError, InputError, bad_value
+from evolve.plugins import Data, Facts
+from evolve.schema import integer, list_of, one_of, option, parse, text
+from evolve.tables import Reading, Table, open_table
+from evolve.tables.cells import to_number
+
+from . import columns as inputs
+from .synthetic import PROBLEMS
+
+MIN_ROWS = 10
+# Above this, one hold-out measures well enough and costs a fifth as much.
+MAX_ROWS_FOR_FOLDS = 20_000
+MAX_CLASSES = 1000
+ALWAYS_TRAINED = -1
+METRICS = {
+    "regression": {"nll": "minimize", "rmse": "minimize", "mae": "minimize"},
+    "classification": {"log_loss": "minimize", "accuracy": "maximize"},
+}
+# A class may be called "-" or "?".
+_NO_LABEL = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>"])
+
+
+def _encoding(key: str, value: Any) -> str:
+    try:
+        "".encode(text(key, value))
+    except LookupError:
+        raise bad_value(key, value, "which is no known encoding. Try cp1252 or utf-16.") from None
+    return str(value).lower()
+
+
+def _spelling(key: str, value: Any) -> str:
+    return str(value)
+
+
+@dataclass(frozen=True)
+class DataSection:
+    train: str | None = option(text, None)
+    synthetic: str | None = option(one_of(*PROBLEMS), None)
+    valid: str | None = option(text, None)
+    test: str | None = option(text, None)
+    target: str | None = option(text, None)
+    task: str | None = option(one_of(*METRICS), None)
+    folds: int | None = option(integer(1, 100), None)
+    drop: tuple[str, ...] = option(list_of(text), ())
+    categorical: tuple[str, ...] = option(list_of(text), ())
+    missing: tuple[str, ...] = option(list_of(_spelling), ())
+    decimal: str | None = option(one_of(".", ","), None)
+    encoding: str = option(_encoding, "utf-8")
+
+
+def _task_of(table: Table, target: str) -> str:
+    values, junk = table.try_numbers(target)
+    if junk.mean() > 0.2:
+        return "classification"
+    levels = np.unique(values[np.isfinite(values)])
+    # Codes count from 0 or 1. Other whole numbers, such as grades from 3 to 8, are amounts.
+    are_codes = len(levels) <= 20 and (levels - np.arange(len(levels)) == levels[:1]).all()
+    return (
+        "classification"
+        if len(levels) == 2 or (are_codes and levels[0] in (0, 1))
+        else "regression"
+    )
+
+
+def _labelled(table: Table, target: str, notes: list[str]) -> Table:
+    labelled = table.text(target, _NO_LABEL) != ""
+    if not labelled.all():
+        first = table.place(int(labelled.argmin()))
+        notes.append(f"Left out  {(~labelled).sum():,} row(s) with no '{target}' (first: {first})")
+    return table.rows(labelled)
+
+
+def _classes_of(table: Table, target: str) -> list[Any]:
+    """The labels as first written, in order; as integers if they all are."""
+    first_written: dict[str, str] = {}
+    for label in table.distinct(target, _NO_LABEL)[1][:-1]:
+        first_written.setdefault(inputs.category_of(label), label)
+    labels = list(first_written.values())
+    if len(labels) > min(MAX_CLASSES, max(2, len(table) / 2)):
+        raise InputError(
+            f"{table.source}: '{target}' has {len(labels):,} different labels in {len(table):,} "
+            "rows, too many to learn. Name another target or, for amounts, --task regression."
+        )
+    if any(to_number(label, ".") is None for label in labels):
+        return sorted(labels)
+    labels.sort(key=lambda label: to_number(label, ".") or 0.0)
+    as_integers = [round(to_number(label, ".") or 0) for label in labels]
+    return as_integers if list(map(str, as_integers)) == labels else list(labels)
+
+
+def _target_values(table: Table, target: str, classes: list[Any] | None) -> NDArray[Any]:
+    if classes is None:
+        values = table.numbers(target, ", or give --task classification")
+        if np.isnan(values).any():
+            raise InputError(
+                f"{table.place(int(np.isnan(values).argmax()))}: '{target}' has no number. "
+                "Fill or empty that cell."
+            )
+        return values
+    position = {inputs.category_of(str(label)): index for index, label in enumerate(classes)}
+    codes, labels = table.distinct(target, _NO_LABEL)
+    found = np.array([position.get(inputs.category_of(label), -1) for label in labels])[codes]
+    if (found < 0).any():
+        row = int(found.argmin())
+        raise InputError(
+            f"{table.place(row)}: the class '{labels[codes[row]]}' is not in the training rows. "
+            "Correct it, or add rows of that class to them."
+        )
+    return found
+
+
+def assign_folds(y: NDArray[Any], folds: int, seed: int) -> NDArray[np.intp]:
+    """The fold in which each row is held out. Each fold gets its share of every target value.
+
+    One fold means one hold-out of a tenth.
+    """
+    rng = np.random.default_rng(seed)
+    parts = min(len(y), folds) if folds > 1 else 10
+    by_target = np.lexsort((rng.random(len(y)), y))
+    dealt = rng.permuted(np.tile(np.arange(parts), (len(y) // parts + 1, 1)), axis=1).ravel()
+    fold = np.empty(len(y), dtype=np.intp)
+    fold[by_target] = dealt[: len(y)]
+    return fold if folds > 1 else np.where(fold == 0, 0, ALWAYS_TRAINED)
+
+
+def _open_training_table(section: DataSection, folders: Sequence[Path]) -> tuple[Table, str]:
+    if section.synthetic and not section.train:
+        x, y = PROBLEMS[section.synthetic]()
+        frame = pd.DataFrame({"x": x, "y": y})
+        return Table(frame, section.synthetic, Reading(), "row"), "y"
+    if not section.train or not section.target:
+        raise ConfigError(
+            "data.train and data.target must name a table and the column to predict. "
+            "Add them, or give --set data.train=FILE --set data.target=COLUMN."
+        )
+    path = locate("data.train", section.train, folders)
+    reading = Reading(section.encoding, section.decimal, section.missing)
+    table = open_table(path, [section.target], [section.target, *section.categorical], reading)
+    return table, table.find(section.target)
+
+
+def _choose_columns(
+    table: Table, target: str, section: DataSection, notes: list[str]
+) -> list[inputs.Column]:
+    dropped, categorical = (set(map(table.find, n)) for n in (section.drop, section.categorical))
+    found = {
+        name: "as asked" if name in dropped else inputs.describe(table, name, name in categorical)
+        for name in table.names
+        if name != target
+    }
+    columns = [column for column in found.values() if not isinstance(column, str)]
+    left_out = ", ".join(f"{name} ({why})" for name, why in found.items() if isinstance(why, str))
+    if not columns:
+        raise InputError(
+            f"{table.source} has no column to predict '{target}' from{left_out and ': left out are '}"
+            f"{left_out}. Add columns of numbers or categories."
+        )
+    texts = inputs.text_columns(columns)
+    listed = f" ({', '.join(texts[:12])}{', ...' if len(texts) > 12 else ''})" if texts else ""
+    notes.append(
+        f"Inputs    {len(columns) - len(texts)} of numbers, {len(texts)} of categories{listed}"
+    )
+    if left_out:
+        notes.append(f"Left out  {left_out}")
+    return columns
+
+
+def _open_like_training(data: Any, facts: Facts, also: Sequence[str] = ()) -> Table:
+    names = [column["name"] for column in facts["columns"]]
+    texts = [*inputs.text_columns(facts["columns"]), *also]
+    return open_table(data, [*names, *also], texts, Reading(**facts["reading"]))
+
+
+def encode_rows(data: Any, facts: Facts) -> NDArray[np.float64]:
+    return inputs.encode(_open_like_training(data, facts), facts["columns"])
+
+
+def _read_labelled(path: Path, facts: Facts, notes: list[str]) -> dict[str, NDArray[Any]]:
+    table = _open_like_training(path, facts, [facts["target"]])
+    target = table.find(facts["target"])
+    table = _labelled(table, target, notes)
+    if not len(table):
+        raise InputError(f"{path} has no row with a value of '{target}'. Fill that column.")
+    y = _target_values(table, target, facts["classes"])
+    return {"inputs": inputs.encode(table, facts["columns"]), "y": y}
+
+
+def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
+    section = parse(DataSection, "data", written or {})
+    table, target = _open_training_table(section, folders)
+    notes: list[str] = []
+    table = _labelled(table, target, notes)
+    if len(table) < MIN_ROWS:
+        raise InputError(
+            f"{table.source} has {len(table)} row(s) with a value of '{target}'. "
+            f"Give at least {MIN_ROWS}."
+        )
+    task = section.task or _task_of(table, target)
+    classes = _classes_of(table, target) if task == "classification" else None
+    y = _target_values(table, target, classes)
+    if (y == y[0]).all():
+        raise InputError(
+            f"{table.source}: '{target}' is the same in every row. Name another target."
+        )
+    facts: Facts = {
+        "task": task,
+        "target": target,
+        "classes": classes,
+        "columns": _choose_columns(table, target, section, notes),
+        "reading": {
+            "encoding": section.encoding,
+            "decimal": section.decimal,
+            "missing": list(section.missing),
+        },
+        "rows": len(table),
+    }
+    training = {"inputs": inputs.encode(table, facts["columns"]), "y": y}
+    paths = {
+        part: locate(f"data.{part}", name, folders)
+        for part in ("train", "valid", "test")
+        if (name := getattr(section, part))
+    }
+    if len(set(paths.values())) < len(paths):
+        raise ConfigError(
+            "train, valid and test share a file, which would flatter the scores. Give each its own rows."
+        )
+    if "valid" in paths:
+        valid = _read_labelled(paths["valid"], facts, notes)
+        training = {name: np.concatenate([training[name], valid[name]]) for name in training}
+        training["fold"] = np.repeat([ALWAYS_TRAINED, 0], [len(y), len(valid["y"])])
+    else:
+        folds = section.folds or (5 if len(y) <= MAX_ROWS_FOR_FOLDS else 1)
+        training["fold"] = assign_folds(y, folds, seed)
+    test = _read_labelled(paths["test"], facts, notes) if "test" in paths else None
+
+    count, held_out = training["fold"].max() + 1, (training["fold"] != ALWAYS_TRAINED).sum()
+    split = f"{count} folds" if count > 1 else f"{held_out:,} rows held out"
+    summary = [
+        f"Data      {section.train or table.source}: {len(y):,} rows; {split}"
+        + (f"; {len(test['y']):,} test rows" if test else ""),
+        f"Task      {task} of '{target}'" + (f", {len(classes)} classes" if classes else ""),
+        *notes,
+    ]
+    return Data(facts, training, test, METRICS[task], list(paths.values()), summary, task)
