@@ -76,7 +76,7 @@ def greedy(candidates: Candidates, size: int, rng: Generator) -> Floats:
     steps = min(size, 12)
     plain = _forward_selection(candidates, everyone, steps)
     bags = [rng.permutation(count)[: (count + 1) // 2] for _ in range(BAGS)]
-    bagged = plain + sum(_forward_selection(candidates, bag, steps) for bag in bags)
+    bagged = plain * BAGS / 2 + sum(_forward_selection(candidates, bag, steps) for bag in bags)
     bagged[np.argsort(-bagged, kind="stable")[size:]] = 0
     return bagged if candidates.loss_of(bagged) < candidates.losses.min() else plain
 

@@ -67,4 +67,11 @@ def mish(program: Program, x: Tensor) -> tuple[Tensor, Backward]:
     return op("multiply", x, gate), backward
 
 
-ACTIVATIONS = {f.__name__: f for f in (relu, sigmoid, tanh, silu, mish, gelu)}
+def sin(program: Program, x: Tensor) -> tuple[Tensor, Backward]:
+    def backward(grad: Tensor) -> None:
+        program.op("multiply", grad, program.op("cos", x, out=x), out=grad)
+
+    return program.op("sin", x), backward
+
+
+ACTIVATIONS = {f.__name__: f for f in (relu, sigmoid, tanh, silu, mish, gelu, sin)}

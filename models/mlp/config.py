@@ -9,15 +9,19 @@ from evolve.schema import integer, list_of, number, one_of, option, parse, secti
 
 from ..recipe import Optimizer, Schedule
 
-ACTIVATIONS = ("relu", "sigmoid", "tanh", "silu", "mish", "gelu")
+ACTIVATIONS = ("relu", "sigmoid", "tanh", "silu", "mish", "gelu", "sin")
 DEFAULT_STEPS = 2000
 
 
 @dataclass(frozen=True)
 class Layer:
+    """`gain` multiplies the first weights. With `start: single`, each unit begins on one input."""
+
     units: int = option(integer(1, 16_384), 64)
     activation: str = option(one_of(*ACTIVATIONS), "relu")
     dropout: float = option(number(0, 1, "[)"), 0.0)
+    gain: float = option(number(0, ends="(]"), 1.0)
+    start: str = option(one_of("dense", "single"), "dense")
 
 
 _layers = list_of(section(Layer))
@@ -47,10 +51,12 @@ class Deviation:
 
 @dataclass(frozen=True)
 class MlpConfig:
+    """`input_layer` goes before `layers`, so that it can have genes unlike theirs."""
+
+    input_layer: Layer | None = option(section(Layer), None)
     layers: tuple[Layer, ...] = option(_layers, (Layer(), Layer()))
     heads: Heads = option(section(Heads), Heads())  # noqa: RUF009
     deviation: Deviation = option(section(Deviation), Deviation())  # noqa: RUF009
-    input_gain: float = option(number(0, ends="(]"), 1.0)
     batch_size: int = option(integer(1, 1_000_000), 64)
     steps: int | None = option(integer(1), None)
     epochs: int | None = option(integer(1), None)
@@ -58,13 +64,17 @@ class MlpConfig:
     optimizer: Optimizer = option(section(Optimizer), Optimizer())  # noqa: RUF009
     schedule: Schedule = option(section(Schedule), Schedule())  # noqa: RUF009
 
+    @property
+    def trunk(self) -> tuple[Layer, ...]:
+        return (self.input_layer, *self.layers) if self.input_layer else self.layers
+
     def total_steps(self, rows: int) -> int:
         """Enough for both `steps` and `epochs`."""
         for_epochs = math.ceil((self.epochs or 0) * rows / min(rows, self.batch_size))
         return max(self.steps or 0, for_epochs) or DEFAULT_STEPS
 
     def cost(self, rows: int) -> float:
-        layers = [*self.layers, *self.heads.mean, *self.heads.deviation]
+        layers = [*self.trunk, *self.heads.mean, *self.heads.deviation]
         widths = [16, *(layer.units for layer in layers)]
         # A layer's kernel calls take about as long as this many multiplications.
         overhead = 60_000 * (len(layers) + 1)

@@ -109,7 +109,7 @@ def fit(config: MlpConfig, trial: Trial, training: Arrays, facts: Facts) -> dict
     count, table_rows, width = folds.features.shape
     seeds = np.random.SeedSequence(trial.seed).generate_state(count).tolist()
     mlp = Mlp(config, width, _class_count(facts), count, folds.features.device)
-    mlp.network.initialize(seeds, config.input_gain)
+    mlp.network.initialize(seeds)
     batch_size = min(config.batch_size, len(folds.rows[0]))
     stack = MlpStack(mlp, folds.features.flatten(0, 1), folds.y.reshape(-1, 1), batch_size, seeds)
     members = [

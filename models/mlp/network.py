@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..program import Program
@@ -45,7 +46,7 @@ def plan(config: MlpConfig, inputs: int, classes: int | None) -> list[Dense]:
             source = len(dense) - 1
         return source
 
-    trunk, heads = chain(INPUT, config.layers, None), config.heads
+    trunk, heads = chain(INPUT, config.trunk, None), config.heads
     if classes or (heads.kind == "shared" and not heads.mean and not heads.deviation):
         chain(trunk, [], classes or 2)
     else:
@@ -72,17 +73,23 @@ class Network:
         )
         return [(block[:, :-1], block[:, -1:]) for block in blocks]
 
-    def initialize(self, seeds: Sequence[int], input_gain: float) -> None:
-        """As torch.nn.Linear does; `input_gain` sharpens what the first layer can tell apart."""
+    def initialize(self, seeds: Sequence[int]) -> None:
         generators = [np.random.default_rng([seed, 1]) for seed in seeds]
-        for index, (layer, views) in enumerate(
-            zip(self.layers, self.views(self.parameters), strict=True)
-        ):
-            gain = input_gain if index == 0 and layer.hidden else 1.0
-            bound = gain / math.sqrt(layer.inputs)
-            for view in views:
-                draws = [rng.uniform(-bound, bound, view.shape[1:]) for rng in generators]
-                view.copy_(torch.from_numpy(np.stack(draws)))
+        for layer, (weights, biases) in zip(self.layers, self.views(self.parameters), strict=True):
+            drawn = torch.from_numpy(np.stack([_first_weights(layer, rng) for rng in generators]))
+            weights.copy_(drawn[:, :-1])
+            biases.copy_(drawn[:, -1:])
+
+
+def _first_weights(layer: Dense, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Uniform, as in torch.nn.Linear. The last row is the biases."""
+    settings = layer.hidden or Layer()
+    drawn = (rng.random((layer.inputs + 1, layer.outputs), np.float32) * 2 - 1) * settings.gain
+    if settings.start == "dense":
+        return drawn / math.sqrt(layer.inputs)
+    watched = np.resize(rng.permutation(layer.inputs), layer.outputs)
+    drawn[:-1] *= np.arange(layer.inputs)[:, None] == watched
+    return drawn
 
 
 def _dropout_mask(
