@@ -16,8 +16,8 @@ layers:
   length: [1, 2]
   default: 1
 heads:
-  kind: {evolve_choice: [shared, separate]}
-  deviation: {evolve_list: {units: 16, activation: tanh}, length: [0, 1], default: 0}
+  kind: {evolve_choice: [separate, shared]}
+  deviation: [{units: 8, activation: tanh}]
 deviation:
   floor: {evolve_range: [1e-4, 0.1], scale: log}
   scale: {evolve_range: [0.1, 1], scale: log}

@@ -83,9 +83,8 @@ def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str]) -> None
     groups: dict[str, Any] = {}
     for item in (item for item in fields(Settings) if item.name in names):
         title, description = item.metadata["group"], item.metadata["description"]
-        if item.default is not None:
-            default = f"{item.default / 1e9:g}GB" if item.name == "keep_disk" else item.default
-            description += f" (default: {default})"
+        if item.default is not None and "(default" not in description:
+            description += f" (default: {item.default})"
         groups[title] = groups.get(title) or parser.add_argument_group(title)
         groups[title].add_argument(flag(item.name), metavar="X", help=description)
 

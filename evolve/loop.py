@@ -221,7 +221,8 @@ class Loop:
         failed = self._failure_streak or list(self._results.values())
         if not failed:
             return EvolveError(
-                f"No individual finished in time. Go on with: {self._folder.command('resume')} --time ..."
+                "No individual finished in time. "
+                f"Go on with: {self._folder.command('resume')} --time ..."
             )
         error, count = Counter(result.error for result in failed).most_common(1)[0]
         log = self._folder.model(next(r.name for r in failed if r.error == error)).err

@@ -86,7 +86,7 @@ def _with_metric(settings: Settings, data: Data) -> Settings:
 def _fingerprint(arrays: Arrays) -> str:
     digest = hashlib.sha256()
     for name in sorted(arrays):
-        digest.update(np.ascontiguousarray(arrays[name]))
+        digest.update(np.ascontiguousarray(arrays[name]).data)
     return digest.hexdigest()
 
 

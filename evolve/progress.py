@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self, TextIO
+from typing import Any, Self, TextIO
 
 from .ensemble import Ensemble
 from .records import Result
@@ -52,7 +52,7 @@ class Progress:
         self._stream = stream
         self._last_line = time.monotonic()
         self._errors_shown: set[str | None] = set()
-        self._bar = None
+        self._bar: Any = None
 
     def __enter__(self) -> Self:
         if self._stream and self._stream.isatty():

@@ -113,7 +113,7 @@ class Run:
                 f"{self.store.shown} cannot predict, because {name} saved no predictions. Call "
                 "trial.save_predictions in the objective, or use best_config.json directly."
             )
-        return build_ensemble({name: read_held_out(self.store, name)}, "top_k", 1, 0)
+        return build_ensemble({name: read_held_out(self.store, name)}, "top_k", 1)
 
     @cached_property
     def _best_alone(self) -> Ensemble:
@@ -138,8 +138,8 @@ class Run:
         function = self._predict or self.settings.predict
         if function is None:
             raise InputError(
-                f"{self.store.shown} names no function to predict with. Give --predict file.py:name, "
-                "or evolve.load(run, predict=f), for an f(config, weights, data)."
+                f"{self.store.shown} names no function f(config, weights, data) to predict with. "
+                "Give --predict file.py:name, or evolve.load(run, predict=f)."
             )
         if isinstance(function, str):
             with in_file(self.store.shown):

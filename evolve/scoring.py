@@ -32,7 +32,7 @@ def _jsonable(value: Any) -> Any:
 
 
 def _flatten(metrics: Mapping[Any, Any], key: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in metrics.items():
         inner = join(key, name)
         flat |= _flatten(value, inner) if isinstance(value, Mapping) else {inner: _scalar(value)}

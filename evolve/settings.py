@@ -96,7 +96,9 @@ class Settings:
     )
 
     out: str | None = _setting(text, None, "folder", "the run folder (default: a new one in runs/)")
-    keep_disk: float = _setting(size, 10e9, "folder", "room for weights, like 500MB or 10GB")
+    keep_disk: float = _setting(
+        size, 10e9, "folder", "room for weights, like 500MB (default: 10GB)"
+    )
 
     @property
     def elite_count(self) -> int:
@@ -138,7 +140,7 @@ class Settings:
             raise bad_value(
                 "evolve.elites",
                 self.elites,
-                f"which leaves no room for children. Keep it below the population, {self.population}.",
+                f"which leaves no room for children. Keep it below {self.population}.",
             )
 
 

@@ -52,9 +52,7 @@ class Selector:
                         "Give save_predictions the same held-out rows for every individual.",
                     )
         if usable and list(usable) != list(self._held_out):
-            self._last = build_ensemble(
-                usable, settings.ensemble, settings.ensemble_size, settings.seed
-            )
+            self._last = build_ensemble(usable, settings.ensemble, settings.ensemble_size)
         self._held_out = usable
         return self._last
 

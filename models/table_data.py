@@ -164,8 +164,8 @@ def _choose_columns(
     left_out = ", ".join(f"{name} ({why})" for name, why in found.items() if isinstance(why, str))
     if not columns:
         raise InputError(
-            f"{table.source} has no column to predict '{target}' from{left_out and ': left out are '}"
-            f"{left_out}. Add columns of numbers or categories."
+            f"{table.source} has no column to predict '{target}' from; left out: "
+            f"{left_out or 'none'}. Add columns of numbers or categories."
         )
     texts = inputs.text_columns(columns)
     listed = f" ({', '.join(texts[:12])}{', ...' if len(texts) > 12 else ''})" if texts else ""
@@ -234,7 +234,7 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     }
     if len(set(paths.values())) < len(paths):
         raise ConfigError(
-            "train, valid and test share a file, which would flatter the scores. Give each its own rows."
+            "train, valid and test share a file, which flatters the scores. Give each its own rows."
         )
     if "valid" in paths:
         valid = _read_labelled(paths["valid"], facts, notes)

@@ -93,11 +93,10 @@ def _calibrated(ensemble: Ensemble, mixture: Estimate, y: NDArray[Any]) -> Ensem
     return replace(ensemble, noise=noise, variance_scale=scale, interval_width=width)
 
 
-def build_ensemble(held_out: Mapping[str, HeldOut], method: str, size: int, seed: int) -> Ensemble:
+def build_ensemble(held_out: Mapping[str, HeldOut], method: str, size: int) -> Ensemble:
     """Select from candidates that are given best first and predict the same rows."""
-    rng = np.random.default_rng(seed)
     names, first = list(held_out), next(iter(held_out.values()))
-    weights = SELECTORS[method](Candidates(list(held_out.values()), rng), size, rng)
+    weights = SELECTORS[method](Candidates(list(held_out.values())), size)
     members = [
         Member(names[index], float(weights[index] / weights.sum()))
         for index in np.argsort(-weights, kind="stable")

@@ -5,20 +5,20 @@ Trying one more member then costs one addition.
 """
 
 import numpy as np
-from numpy.random import Generator
 
-from .aggregate import MIN_VARIANCE, Floats, Probabilities
+from .aggregate import MIN_VARIANCE, Floats, Probabilities, entropy
 from .held_out import HeldOut
 
-BAGS = 8
+# Log-likelihood, summed over all rows, that one nat of entropy in the weights is worth.
+SPREAD_BONUS = 3.0
 # More rows than this hardly change the choice, and would stall the next generation.
 MAX_ROWS = 10_000
 
 
 class Candidates:
-    def __init__(self, held_out: list[HeldOut], rng: Generator) -> None:
+    def __init__(self, held_out: list[HeldOut]) -> None:
         self.kind = held_out[0].kind
-        rows = rng.permutation(len(held_out[0].y))[:MAX_ROWS]
+        rows = np.random.default_rng(0).permutation(len(held_out[0].y))[:MAX_ROWS]
         # (statistic, candidate, row)
         self.statistics = np.stack([self._reduce(each)[:, rows] for each in held_out], axis=1)
         self.losses = self.loss(self.statistics)
@@ -33,52 +33,45 @@ class Candidates:
         return np.stack([error, prediction.variance + error**2])
 
     def loss(self, statistics: Floats) -> Floats:
+        """The NLL per row, less a constant, once any variance has been given its best scale."""
         if self.kind == "classes":
             return -np.log(statistics[0]).mean(axis=-1)
         squared = statistics[0] ** 2
         if self.kind == "point":
-            return squared.mean(axis=-1)
-        # Twice the NLL, less a constant, once the variance has been given its best scale.
+            return np.log(np.maximum(squared.mean(axis=-1), MIN_VARIANCE)) / 2
         variance = np.maximum(statistics[1] - squared, MIN_VARIANCE)
         scale = np.maximum((squared / variance).mean(axis=-1), MIN_VARIANCE)
-        return np.log(variance).mean(axis=-1) + np.log(scale)
-
-    def loss_of(self, weights: Floats) -> float:
-        return float(self.loss(np.einsum("scr,c->sr", self.statistics, weights / weights.sum())))
+        return (np.log(variance).mean(axis=-1) + np.log(scale)) / 2
 
 
-def top_k(candidates: Candidates, size: int, rng: Generator) -> Floats:
+def top_k(candidates: Candidates, size: int) -> Floats:
     """Equal weights for the first `size`; the candidates come best first."""
     return (np.arange(len(candidates.losses)) < size).astype(float)
 
 
-def _forward_selection(candidates: Candidates, bag: Floats, steps: int) -> Floats:
-    statistics = candidates.statistics[:, bag]
-    picks = [candidates.losses[bag].argmin()]
-    total, best_loss, best_count = statistics[:, picks[0]], candidates.losses[bag].min(), 1
-    for count in range(2, steps + 1):
-        losses = candidates.loss((total[:, None] + statistics) / count)
-        picks.append(losses.argmin())
-        total = total + statistics[:, picks[-1]]
-        if losses.min() < best_loss - 1e-9 * abs(best_loss):
-            best_loss, best_count = losses.min(), count
-    return np.bincount(bag[picks[:best_count]], minlength=len(candidates.losses)) / best_count
-
-
-def greedy(candidates: Candidates, size: int, rng: Generator) -> Floats:
+def greedy(candidates: Candidates, size: int) -> Floats:
     """Forward selection with replacement from the best single model (Caruana et al. 2004).
 
-    Averaging over random halves of the candidates guards against fitting the selection rows. The
-    result is never worse on those rows than the best single model.
+    Spreading the weight earns a bonus, so only a clear gain concentrates it; that guards against
+    fitting the selection rows. The result is never worse on those rows than the best single model.
     """
-    count = len(candidates.losses)
-    everyone = np.arange(count)
-    steps = min(size, 12)
-    plain = _forward_selection(candidates, everyone, steps)
-    bags = [rng.permutation(count)[: (count + 1) // 2] for _ in range(BAGS)]
-    bagged = plain * BAGS / 2 + sum(_forward_selection(candidates, bag, steps) for bag in bags)
-    bagged[np.argsort(-bagged, kind="stable")[size:]] = 0
-    return bagged if candidates.loss_of(bagged) < candidates.losses.min() else plain
+    statistics, single_loss = candidates.statistics, candidates.losses.min()
+    counts = np.zeros(len(candidates.losses))
+    counts[candidates.losses.argmin()] = 1
+    total = statistics[:, counts.argmax()]
+    best, best_objective = counts.copy(), single_loss
+    for step in range(2, 2 * size + 1):
+        losses = candidates.loss((total[:, None] + statistics) / step)
+        spreads = entropy((counts + np.eye(len(counts))) / step)
+        objectives = losses - SPREAD_BONUS * spreads / statistics.shape[-1]
+        if np.count_nonzero(counts) == size:
+            objectives[counts == 0] = np.inf
+        pick = objectives.argmin()
+        counts[pick] += 1
+        total = total + statistics[:, pick]
+        if objectives[pick] < best_objective and losses[pick] <= single_loss:
+            best, best_objective = counts.copy(), objectives[pick]
+    return best
 
 
 SELECTORS = {"greedy": greedy, "top_k": top_k}

@@ -77,7 +77,8 @@ class Space:
             while condition:
                 genome[condition.column] = condition.high
                 condition = self.genes[condition.column].place.condition
-            for genome[column] in gene.extremes():  # noqa: B020
+            for value in gene.extremes():
+                genome[column] = value
                 yield self.config(genome)
 
     def config(self, genome: Values) -> dict[str, Any]:

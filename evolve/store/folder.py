@@ -140,7 +140,7 @@ class RunFolder:
     def read_manifest(self) -> Manifest:
         if not self.holds_run:
             raise InputError(f"{self.shown} has no run.json. Give the folder that a run wrote.")
-        content = read_json(self.path / "run.json", dict)
+        content: dict[str, Any] = read_json(self.path / "run.json", dict)
         if content.get("format", FORMAT) != FORMAT:
             raise InputError(
                 f"{self.shown} has format {content['format']}, but this release reads format "

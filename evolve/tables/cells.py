@@ -8,16 +8,16 @@ MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "
 MISSING_NUMBER = MISSING | {"none", "\N{EM DASH}", "\N{EN DASH}"}
 
 _ORNAMENTS = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
-    | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
-    | dict.fromkeys("$€£¥₹", "")
+    "\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}",
+    "-'  ",
+    "$€£¥₹",
 )
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?",
         re.IGNORECASE | re.ASCII,
     )
-    for mark, group in [".,", ",."]
+    for mark, group in [(".", ","), (",", ".")]
 }
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE_OR_TIME = re.compile(

@@ -55,14 +55,14 @@ class MlpConfig:
 
     input_layer: Layer | None = option(section(Layer), None)
     layers: tuple[Layer, ...] = option(_layers, (Layer(), Layer()))
-    heads: Heads = option(section(Heads), Heads())  # noqa: RUF009
-    deviation: Deviation = option(section(Deviation), Deviation())  # noqa: RUF009
+    heads: Heads = option(section(Heads), Heads())
+    deviation: Deviation = option(section(Deviation), Deviation())
     batch_size: int = option(integer(1, 1_000_000), 64)
     steps: int | None = option(integer(1), None)
     epochs: int | None = option(integer(1), None)
     checks: int = option(integer(1), 40)
-    optimizer: Optimizer = option(section(Optimizer), Optimizer())  # noqa: RUF009
-    schedule: Schedule = option(section(Schedule), Schedule())  # noqa: RUF009
+    optimizer: Optimizer = option(section(Optimizer), Optimizer())
+    schedule: Schedule = option(section(Schedule), Schedule())
 
     @property
     def trunk(self) -> tuple[Layer, ...]:

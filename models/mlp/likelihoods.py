@@ -25,7 +25,7 @@ class Normal:
     """Predicts a mean and a deviation of `floor + scale * g(output)`.
 
     On a shared trunk g is softplus. A separate network outputs a log-variance, so g is exp(x / 2).
-    The loss is β-NLL (Seitzer et al. 2022): each row's NLL, weighted by its variance to the power β.
+    The loss is β-NLL (Seitzer et al. 2022): each row's NLL times its variance to the power β.
     """
 
     def __init__(self, config: MlpConfig) -> None:

@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parents[1]
+EVOLVE = [sys.executable, "-m", "evolve"]
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+@pytest.fixture
+def real_data():
+    folder = Path(os.environ.get("EVOLVE_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("set EVOLVE_DATA to the folder of real data")
+    return folder
+
+
+def cli(*arguments, status=0):
+    """Run the command line, and check its exit status and that it shows no traceback."""
+    done = subprocess.run(
+        [*EVOLVE, *map(str, arguments)], capture_output=True, text=True, timeout=240
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+
+
+def outcome(run):
+    """What must be the same however a run was scheduled."""
+    return run.results.drop(columns=["seconds", "device"]).to_csv(), run.ensemble

@@ -1,0 +1,118 @@
+import os
+import pty
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+from conftest import EVOLVE, ROOT, cli
+
+from evolve.settings import Settings
+
+SHORT_RUN = ["run", "two_bands", "--evaluations", "2", "--out", "run"]
+
+
+def modules_after(code):
+    listing = f"import sys\ntry:\n    {code}\nfinally:\n    print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run(
+        [sys.executable, "-c", listing], capture_output=True, text=True, check=True
+    )
+    return set(done.stderr.split())
+
+
+def test_help_imports_nothing_heavy():
+    assert not modules_after("import evolve.cli; evolve.cli.main(['--help'])") & {"numpy", "yaml"}
+
+
+def test_only_the_workers_of_a_run_import_torch():
+    assert "torch" not in modules_after(
+        f"import evolve.cli; assert not evolve.cli.main({SHORT_RUN})"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["run", "two_band"], "'two_bands'"),
+        (["run", "two_bands", "--populaton", 3], "'--population'"),
+        (["run", "two_bands", "--time", "soon"], "90s"),
+        (["run", "two_bands", "--set", "steps"], "KEY=VALUE"),
+        (["run", "two_bands", "--metric", "accuracy"], "nll"),
+        (["fit", "absent.csv", "--target", "y"], "absent.csv"),
+        (["resume", "."], "run.json"),
+        (["predict", "absent", "rows.csv"], "run.json"),
+        (["predict", "run", "rows.csv", "--out", "rows.csv"], "overwrite"),
+        (["ensemble", "."], "run.json"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(arguments, expected):
+    assert expected in cli(*arguments, status=2).stderr
+    assert not list(Path().iterdir())
+
+
+def test_a_printed_config_runs_as_a_file():
+    assert "growing_noise" in cli("configs").stdout
+    Path("mine.yaml").write_text(cli("configs", "growing_noise").stdout)
+    assert "Results   runs/mine-" in cli("run", "mine.yaml", "--evaluations", 1).stdout
+
+
+def test_a_terminal_gets_a_live_line():
+    ours, theirs = pty.openpty()
+    process = subprocess.Popen(
+        EVOLVE + SHORT_RUN, stdout=theirs, env={**os.environ, "TERM": "xterm"}
+    )
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # Linux ends a terminal's output with an error
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    assert process.wait() == 0
+    assert re.search(rb"\x1b\[.*generation 0 .*Best", shown, re.DOTALL)
+
+
+def test_the_docs_name_every_setting_and_command():
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    for item in fields(Settings):
+        assert f"`{item.name}`" in manual
+    for command in re.findall(r"^    (\w+) ", cli("--help").stdout, re.MULTILINE):
+        assert f"evolve {command}" in manual
+
+
+def test_the_python_example_of_the_readme():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    names = {}
+    exec(example, names)
+    assert names["run"].best.score < names["run"].baseline.score
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_runs_outside_the_checkout(source, tmp_path):
+    def run(*command):
+        subprocess.run(list(map(str, command)), check=True, capture_output=True)
+
+    copy = tmp_path / "copy"
+    for name in ("evolve", "models", "configs"):
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, copy)
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", copy)
+        (package,) = Path("dist").glob("*.whl")
+    else:
+        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for step in (["init"], ["add", "."], ["commit", "-m", "test"]):
+            run(*git, *step)
+        package = f"git+{copy.as_uri()}"
+    run(sys.executable, "-m", "venv", "env")
+    run("env/bin/pip", "install", "--no-deps", package)
+    shutil.rmtree(copy)
+    # Borrow the dependencies. A path file does not activate the editable install among them.
+    (packages,) = Path("env").glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    run("env/bin/evolve", *SHORT_RUN)
+    assert Path("run/ensemble.json").exists()

@@ -1,0 +1,124 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import evolve
+from evolve.config import bundled_configs, read_config
+from evolve.manifests import check_config, settings_of
+from evolve.schema import duration
+
+HEAD = "evolve: {function: 'math:sqrt', direction: minimize}\n"
+MLP = "evolve: {model: mlp}\ndata: {synthetic: two_bands}\n"
+GENE = "x: {evolve_range: [0, 1]}\n"
+
+
+def written(text, name="config.yaml"):
+    Path(name).write_text(text)
+    return name
+
+
+def test_yaml_scalars_follow_version_1_2():
+    body = read_config(
+        written("a: [1e-5, no, on, 010, 1:30, -.5, TRUE, ~, 2024-01-02, 10_000]")
+    ).body
+    assert body == {"a": [1e-5, "no", "on", 10, "1:30", -0.5, True, None, "2024-01-02", 10_000]}
+
+
+def test_merged_keys_may_be_overridden():
+    body = read_config(written("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}")).body
+    assert body["b"] == {"x": 1, "y": 3}
+
+
+def test_json_with_tabs_and_a_byte_order_mark():
+    content = {"rate": {"evolve_range": [1e-5, 1]}}
+    assert (
+        read_config(written("\ufeff" + json.dumps(content, indent="\t"), "c.JSON")).body == content
+    )
+
+
+def test_python_values_become_json_types():
+    body = read_config(
+        {"a": (np.int64(1), np.float32(0.5)), "b": np.arange(2), "c": Path("p")}
+    ).body
+    assert json.dumps(body) == '{"a": [1, 0.5], "b": [0, 1], "c": "p"}'
+
+
+def test_assignments_reach_into_lists_and_settings():
+    config = read_config({"a": [{"b": 1}]}, ["a.0.b=1e-3", "c.d=[1, x]", "evolve.population=4"])
+    assert config.body == {"a": [{"b": 0.001}], "c": {"d": [1, "x"]}}
+    assert config.settings == {"population": 4}
+
+
+@pytest.mark.parametrize(
+    ("spelled", "seconds"),
+    [(90, 90), ("90s", 90), ("1.5 min", 90), ("1h30m", 5400), ("2D", 172_800)],
+)
+def test_durations(spelled, seconds):
+    assert duration("time", spelled) == seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (HEAD + "x: {evolve_rnage: [0, 1]}", ["x.evolve_rnage", "[0, 1]", "'evolve_range'"]),
+        (HEAD + "x: {evolv_choice: [0, 1]}", ["x.evolv_choice", "'evolve_choice'"]),
+        (HEAD + "x: {evolve_range: [1, 2], scal: log}", ["x.scal", "'log'", "'scale'"]),
+        (HEAD + "x: {evolve_range: [1, 2], scale: logg}", ["x.scale", "'logg'", "'log'"]),
+        (HEAD + "a: [{x: {evolve_range: [0, 1], scale: log}}]", ["a.0.x", "[0, 1]", "1e-6"]),
+        (HEAD + "x: {evolve_range: [0.9, 1], scale: reverse_log}", ["[0.9, 1]", "below 1"]),
+        (HEAD + "x: {evolve_range: [5, 1]}", ["[5, 1]", "Write [1, 5]"]),
+        (HEAD + "x: {evolve_range: [1, two]}", ["x.evolve_range.1", "'two'", "number"]),
+        (HEAD + "x: {evolve_range: 3}", ["[low, high]"]),
+        (HEAD + "x: {evolve_range: [0.5, 3], discrete: true}", ["whole bounds"]),
+        (HEAD + "x: {evolve_range: [0, 1], step: 2}", ["x.step", "smaller"]),
+        (HEAD + "x: {evolve_range: [0, 1], default: 2}", ["x.default is 2", "widen"]),
+        (HEAD + "x: {evolve_choice: [a, b], default: c}", ["x.default is 'c'"]),
+        (HEAD + "x: {evolve_choice: []}", ["x.evolve_choice", "list the options"]),
+        (HEAD + "x: {evolve_bool: yes}", ["'yes'", "must be true"]),
+        (HEAD + "x: {evolve_list: 1}", ["x.length", "[low, high]"]),
+        (HEAD + "x: {evolve_bool: true, evolve_choice: [1]}", ["Keep one marker"]),
+        (HEAD + "x: 1", ["no marker"]),
+        (HEAD + GENE + GENE, ["line 3", "'x'"]),
+        (HEAD + "x: [1,\ny: 2", ["line 3", "not valid YAML"]),
+        (HEAD + GENE + "weights: {0: 1}", ["weights", "Quote it"]),
+        (HEAD + "x: &x [*x]", ["64 levels"]),
+        ("- 1", ["mapping"]),
+        (GENE, ["no objective"]),
+        ("evolve: {function: 'a:b'}\n" + GENE, ["evolve.direction", "minimize"]),
+        ("evolve: {populaton: 4}\n" + GENE, ["evolve.populaton", "'population'"]),
+        ("evolve: {time: soon}\n" + GENE, ["evolve.time", "'soon'", "90s"]),
+        ("evolve: {mutation_power: 2}\n" + GENE, ["evolve.mutation_power is 2", "at most 1"]),
+        ("evolve: {model: mlp, elites: 16}\n" + GENE, ["evolve.elites is 16", "below"]),
+        ("evolve: {model: mpl}\n" + GENE, ["evolve.model", "'mlp'"]),
+        ("evolve: {function: 'no.py:f', direction: minimize}\n" + GENE, ["no.py", "no file"]),
+        ("evolve: {function: 'math:sqr', direction: minimize}\n" + GENE, ["'sqrt'"]),
+        (MLP + "batch_sise: {evolve_choice: [8]}", ["batch_sise", "'batch_size'"]),
+        (MLP + "batch_size: {evolve_range: [8, 64]}", ["batch_size", "discrete: true"]),
+        (MLP + "layers: [{dropout: {evolve_range: [0, 1]}}]", ["layers.0.dropout is 1", "below 1"]),
+        (
+            MLP
+            + "layers: {evolve_list: {activation: {evolve_choice: [relu, rellu]}}, length: [0, 1]}",
+            ["layers.0.activation is 'rellu'", "'relu'"],
+        ),
+        (
+            "evolve: {model: mlp}\ndata: {folds: {evolve_choice: [2]}}",
+            ["data.folds", "cannot evolve"],
+        ),
+    ],
+)
+def test_a_bad_config_names_file_key_value_and_fix(text, expected):
+    with pytest.raises(evolve.InputError) as raised:
+        evolve.run_config(written(text), progress=False, workers=0)
+    for part in ["config.yaml", *expected]:
+        assert part in str(raised.value)
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("name", bundled_configs())
+def test_bundled_configs_are_valid(name):
+    config = read_config(name)
+    settings = settings_of(config, {})
+    check_config(config, settings)
+    assert settings.limits == {"generations": 20}

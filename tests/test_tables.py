@@ -1,0 +1,162 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evolve import InputError
+from evolve_models import table_data
+from evolve_models.scaling import Scaling, expand
+
+HEADER = ["size", "count", "colour", "y"]
+ROWS = [
+    [
+        f"{1200.5 + 7.25 * i}",
+        "" if i == 3 else str(i * i % 17),
+        ["red", "dark blue"][i % 2],
+        f"{i / 4}",
+    ]
+    for i in range(30)
+]
+
+
+def lines(separator=",", cell=lambda value: value, header=HEADER):
+    return "".join(
+        separator.join(row) + "\n" for row in [header, *(map(cell, row) for row in ROWS)]
+    )
+
+
+def read(content, name="t.csv", **options):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return table_data.read({"train": name, "target": "y", **options}, [Path.cwd()], 0)
+
+
+def grouped(value, spec=",.2f"):
+    return format(float(value), spec) if "." in value else value
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (lines(";"), {}),
+        (lines("\t"), {}),
+        (lines(", "), {}),
+        (lines().replace("\n", "\r\n"), {}),
+        (lines().replace("\n", ",,\n"), {}),
+        (lines().replace("\n", "\n\n,,,\n"), {}),
+        ("\ufeff" + lines(), {}),
+        ("Results, for y\n\n" + lines(), {}),
+        ("y,,,\n,,,\n" + lines(), {}),
+        ("sep=;\n" + lines(";"), {}),
+        (lines() + "Source: the lab\n", {}),
+        (lines(header=["Size", " COUNT", "colour ", "Y"]), {}),
+        (lines(cell=str.upper), {}),
+        (lines(cell=lambda value: value or "N/A"), {}),
+        (lines(cell=lambda value: value or "-200"), {"missing": -200}),
+        (lines(cell=lambda value: f'"{grouped(value)}"'), {}),
+        (lines(";", lambda value: value.replace(".", ",")), {}),
+        (lines(";", lambda value: grouped(value).translate(str.maketrans(".,", ",."))), {}),
+        (lines().encode("utf-16"), {"encoding": "utf-16"}),
+        (gzip.compress(lines().encode(), mtime=0), {"name": "t.csv.gz"}),
+    ],
+    ids=range(20),
+)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(content, options):
+    clean, messy = read(lines(), "clean.csv"), read(content, **options)
+    assert clean.training["inputs"][3].tolist()[::2] == [1222.25, 0]
+    for name, array in clean.training.items():
+        np.testing.assert_array_equal(messy.training[name], array)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (lines().replace("1215.0", "12x5"), ["line 4", "'size'", "'12x5'"]),
+        (lines().replace("1215.0", "inf"), ["line 4", "'size'", "finite"]),
+        (lines().replace("1215.0,", ""), ["line 4", "3 fields"]),
+        (lines().replace("1215.0", "1215,0"), ["line 4", "5 fields"]),
+        (lines().replace("red,0.5", "red,soon"), ["line 4", "'y'", "'soon'"]),
+        (lines(header=["size", "size", "colour", "y"]), ["'size' 2 times"]),
+        (lines(header=["size", "count", "colour", "yy"]), ["no column 'y'", "'yy'"]),
+        (
+            "a;y\n" + "".join(f"1,{200 + i};{i * 3}\n" for i in range(12)),
+            ["1.2 or 1200", "--decimal"],
+        ),
+        (lines().replace("red", "r\xe9d").encode("cp1252"), ["--encoding"]),
+        ("", ["empty"]),
+        ("a,y\n1,2\n", ["at least 10"]),
+        ("a,y\n" + "1,2\n2,2\n" * 6, ["same in every row"]),
+    ],
+    ids=range(12),
+)
+def test_a_bad_file_gets_its_cause(content, expected):
+    with pytest.raises(InputError) as raised:
+        read(content)
+    for part in ["t.csv", *expected]:
+        assert part in str(raised.value)
+
+
+def test_columns_that_cannot_help_are_left_out_and_named():
+    frame = pd.DataFrame(ROWS, columns=HEADER).assign(
+        same=1, name=[f"n{i}" for i in range(30)], day=["01/02/2024", "02/02/2024"] * 15
+    )
+    frame.loc[5, "y"] = ""
+    data = read(frame.to_csv(), drop="count")
+    assert [column["name"] for column in data.facts["columns"]] == ["size", "colour"]
+    for note in [
+        "Unnamed: 0 (a row label)",
+        "same (constant)",
+        "name (free",
+        "day (dates",
+        "line 7",
+    ]:
+        assert note in "\n".join(data.summary)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["b", "A", "a "], ["A", "b"]),
+        (["0", "1", "2"], [0, 1, 2]),
+        (["-1", "1", "1.0"], [-1, 1]),
+        (["007", "010", "007"], ["007", "010"]),
+        (["None", "mild", "-"], ["-", "None", "mild"]),
+        (["3", "4", "5"], None),
+    ],
+)
+def test_the_task_follows_the_target_and_labels_stay_as_written(labels, classes):
+    content = "x,y\n" + "".join(f"{i * i},{labels[i % 3]}\n" for i in range(30))
+    assert read(content).facts["classes"] == classes
+
+
+def test_new_rows_may_differ_in_order_type_and_categories():
+    facts = read(lines(), categorical="count").facts
+    Path("new.csv").write_text("extra,COLOUR,count,size\nx,Red,4,1\n\nx,green,,2\n")
+    from_file = table_data.encode_rows("new.csv", facts)
+    frame = pd.DataFrame({"size": [1, 2], "count": [4.0, None], "colour": ["red", "green"]})
+    np.testing.assert_array_equal(table_data.encode_rows(frame, facts), from_file)
+    assert from_file[:, 2].tolist() == [1, -1]
+    assert (from_file[:, 1] >= 0).all()
+    with pytest.raises(InputError, match="no column 'size'"):
+        table_data.encode_rows(frame.drop(columns="size"), facts)
+
+
+def test_folds_are_even_and_stratified():
+    y = np.repeat([0, 1], [90, 10])
+    fold = table_data.assign_folds(y, 5, seed=0)
+    assert np.bincount(fold).tolist() == [20] * 5
+    assert np.bincount(fold[y == 1]).tolist() == [2] * 5
+    assert (table_data.assign_folds(y, 1, seed=0) == 0).sum() == 10
+
+
+def test_scaling_is_fitted_on_training_rows_only():
+    inputs = np.array([[1, 0], [3, 0], [np.nan, 1], [1e9, 2]])
+    columns = [{"has_gaps": False}, {"categories": ["a", "b", "c"]}]
+    numbers, flags = expand(inputs, columns)
+    scaling = Scaling.fit(numbers, flags, np.array([1.0, 2, 3, 1e9]), [np.arange(3)])
+    features = scaling.apply(numbers, flags)[0]
+    assert features[:3].tolist() == [[-1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0]]
+    assert 4 < features[3, 0] < 30
+    assert not features[3, 1:].any()
+    assert scaling.y_centre == [2]
