@@ -15,7 +15,7 @@ from typing import Any, TextIO
 from . import manifests
 from .config import plain, read_config
 from .errors import InputError, in_file
-from .functions import Function, load_function, refuse_search_on_import, spec_of
+from .functions import Function, refuse_search_on_import, spec_of
 from .plugins import find_model
 from .progress import Progress
 from .run import Run
@@ -69,9 +69,6 @@ def run_config(
     manifests.check_config(loaded, chosen)
     data = manifests.read_data(loaded, chosen)
     manifest = manifests.new_manifest(loaded, chosen, data)
-    if chosen.predict and not session.predict:
-        with in_file(loaded.source):
-            load_function("evolve.predict", chosen.predict, manifest.folders)
     return session.start(manifest, data, loaded.source)
 
 

@@ -16,13 +16,16 @@ from .errors import EvolveError, InputError, nearest
 from .settings import ADJUSTABLE, Settings, flag, names_in
 
 Arguments = dict[str, Any]
+READING_FLAGS = {
+    "missing": "one more spelling of a missing value; may be repeated",
+    "decimal": "'.' or ',' (default: from the file)",
+    "encoding": "such as cp1252 or utf-16",
+}
 DATA_FLAGS = {
     "task": "regression or classification (default: from the target's values)",
     "drop": "a column to leave out; may be repeated",
     "categorical": "a column to take as categories; may be repeated",
-    "missing": "one more spelling of a missing value; may be repeated",
-    "decimal": "'.' or ',' (default: from the file)",
-    "encoding": "such as cp1252 or utf-16 (default: utf-8)",
+    **READING_FLAGS,
 }
 
 
@@ -46,7 +49,8 @@ def _predict(arguments: Arguments) -> None:
     if out and out.resolve() == data.resolve():
         raise InputError(f"--out would overwrite the data in {data}. Give another name.")
     run = evolve.load(arguments["run"], arguments["predict"])
-    frame = run.predict(data, best=arguments["best"])
+    reading = {name: arguments[name] for name in READING_FLAGS if arguments[name]}
+    frame = run.predict(data, best=arguments["best"], **reading)
     rows = frame.itertuples(index=False, name=None)
     if out is None:
         write_csv(sys.stdout, frame.columns, rows)
@@ -89,6 +93,12 @@ def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str]) -> None
         groups[title].add_argument(flag(item.name), metavar="X", help=description)
 
 
+def _add_data_flags(parser: argparse.ArgumentParser, flags: dict[str, str]) -> None:
+    for name, description in flags.items():
+        action = "append" if "repeated" in description else "store"
+        parser.add_argument(flag(name), metavar="X", action=action, help=description)
+
+
 def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         prog="evolve",
@@ -111,9 +121,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     fit.add_argument("--target", metavar="COLUMN", required=True, help="the column to predict")
     fit.add_argument("--valid", metavar="DATA", help="rows to select on (default: cross-validate)")
     fit.add_argument("--test", metavar="DATA", help="rows that are scored only at the end")
-    for name, description in DATA_FLAGS.items():
-        action = "append" if "repeated" in description else "store"
-        fit.add_argument(flag(name), metavar="X", action=action, help=description)
+    _add_data_flags(fit, DATA_FLAGS)
 
     for starter in (run, fit):
         starter.add_argument(
@@ -139,6 +147,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     predict.add_argument("data", metavar="DATA", help="a table with the columns used in training")
     predict.add_argument("--out", metavar="FILE", type=Path, help="a CSV file (default: print)")
     predict.add_argument("--best", action="store_true", help="use the best individual alone")
+    _add_data_flags(predict, READING_FLAGS)
     _add_settings(predict, ["predict"])
     _add_settings(ensemble, ["ensemble", "ensemble_size"])
 

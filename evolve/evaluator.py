@@ -63,9 +63,10 @@ class Evaluator:
         folders: list[Path],
         facts: Facts,
         given: Function | bytes | None,
+        checks_predict: bool,
     ) -> None:
         self._source, self._settings, self._folders = source, settings, folders
-        self._facts, self._given = facts, given
+        self._facts, self._given, self._checks_predict = facts, given, checks_predict
         self._training: Arrays | None = None
 
     def start(self, slot: Slot, own_process: bool) -> None:
@@ -97,6 +98,9 @@ class Evaluator:
             with in_file(self._source):
                 spec = self._settings.function or ""
                 function = self._given or load_function("evolve.function", spec, self._folders)
+        if self._settings.predict and self._checks_predict:  # found now, a mistake costs nothing
+            with in_file(self._source):
+                load_function("evolve.predict", self._settings.predict, self._folders)
         if takes_trial(function):
             return lambda task, trial: function(task.config, trial)
         return lambda task, trial: function(task.config)

@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -30,7 +31,9 @@ def make_importable(folders: Sequence[Path]) -> None:
     sys.path.extend(str(folder) for folder in folders if str(folder) not in sys.path)
 
 
-def _import_file(path: Path) -> ModuleType:
+@cache
+def _import_file(path: Path, modified: int) -> ModuleType:
+    """A file runs once, and again only after an edit."""
     if str(path.parent) not in sys.path:
         sys.path.insert(0, str(path.parent))
     # Another module may hold the name, such as the train.py of another run.
@@ -53,7 +56,9 @@ def load_function(key: str, spec: str, folders: Sequence[Path]) -> Function:
     make_importable(folders)
     token = _importing.set(True)
     try:
-        found: Any = _import_file(path) if path else importlib.import_module(where)
+        found: Any = (
+            _import_file(path, path.stat().st_mtime_ns) if path else importlib.import_module(where)
+        )
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(path)]

@@ -57,6 +57,7 @@ class Loop:
 
     def run(self) -> None:
         ended_by = None
+        self._folder.write_state(State(self._clock.seconds, ended_by))
         try:
             ended_by = self._evolve()
         except KeyboardInterrupt:

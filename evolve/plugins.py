@@ -54,8 +54,11 @@ class Model(Protocol):
     ) -> Mapping[str, float]:
         """Save weights and held-out predictions, and return the metrics."""
 
-    def encode(self, data: Any, facts: Facts) -> NDArray[Any]:
-        """New rows, from a path or from Python, as the input of a restored model."""
+    def encode(self, data: Any, facts: Facts, reading: Mapping[str, Any]) -> NDArray[Any]:
+        """New rows, from a path or from Python, as the input of a restored model.
+
+        `reading` holds what the user says of this file, such as its encoding.
+        """
 
     def restore(
         self, config: dict[str, Any], weights: Path, facts: Facts

@@ -1,20 +1,23 @@
 """Predicting new data with saved individuals."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .ensemble import Ensemble, Prediction, Probabilities, prediction_of
-from .errors import InputError
-from .functions import Function
+from .ensemble.aggregate import concatenate
+from .errors import EvolveError, InputError
+from .functions import Function, describe
 from .plugins import Facts, Model
+from .schema import parse
 
 # The config and the weights folder of an individual, by its name.
 Saved = Callable[[str], tuple[dict[str, Any], Path]]
-CHUNK_ROWS = 65_536
+CHUNK_ROWS = 8192
 
 
 class ModelPredictor:
@@ -22,11 +25,8 @@ class ModelPredictor:
         self._model, self._facts, self._saved = model, facts, saved
         self._restored: dict[str, Callable[[NDArray[Any]], Prediction]] = {}
 
-    def chunks(self, data: Any) -> Iterator[NDArray[Any]]:
-        inputs = self._model.encode(data, self._facts)
-        return (
-            inputs[start : start + CHUNK_ROWS] for start in range(0, len(inputs) or 1, CHUNK_ROWS)
-        )
+    def prepare(self, data: Any, reading: Mapping[str, Any]) -> NDArray[Any]:
+        return self._model.encode(data, self._facts, reading)
 
     def predict(self, ensemble: Ensemble, inputs: NDArray[Any]) -> Prediction:
         for member in ensemble.members:
@@ -34,7 +34,9 @@ class ModelPredictor:
                 self._restored[member.name] = self._model.restore(
                     *self._saved(member.name), self._facts
                 )
-        return ensemble.combine(self._restored[member.name](inputs) for member in ensemble.members)
+        members = [self._restored[member.name] for member in ensemble.members]
+        chunks = np.array_split(inputs, len(inputs) // CHUNK_ROWS + 1)
+        return concatenate([ensemble.combine(each(chunk) for each in members) for chunk in chunks])
 
 
 class FunctionPredictor:
@@ -43,19 +45,25 @@ class FunctionPredictor:
     def __init__(self, function: Function, saved: Saved) -> None:
         self._function, self._saved = function, saved
 
-    def chunks(self, data: Any) -> Iterator[Any]:
-        if isinstance(data, str | os.PathLike):
-            from .tables import is_table, read_typed
+    def prepare(self, data: Any, reading: Mapping[str, Any]) -> Any:
+        from . import tables  # pandas is slow to import, and a run does not need it
 
-            if is_table(Path(data)):
-                data = read_typed(Path(data))
-        yield data
+        if isinstance(data, str | os.PathLike) and tables.is_table(Path(data)):
+            return tables.read_typed(Path(data), parse(tables.Reading, "data", reading))
+        return data
 
     def predict(self, ensemble: Ensemble, data: Any) -> Prediction:
         return ensemble.combine(self._one(ensemble, m.name, data) for m in ensemble.members)
 
     def _one(self, ensemble: Ensemble, name: str, data: Any) -> Prediction:
-        returned = self._function(*self._saved(name), data)
+        config, weights = self._saved(name)
+        try:
+            returned = self._function(config, weights, data)
+        except Exception as error:
+            raise EvolveError(
+                f"The predict function failed for {name} with {describe(error)}. "
+                "Check that the data has what it needs."
+            ) from error
         wanted = {"point": ["mean"], "normal": ["mean", "std"], "classes": ["proba"]}[ensemble.kind]
         if not isinstance(returned, Mapping):
             parts = returned if isinstance(returned, tuple) else (returned,)

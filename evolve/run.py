@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .ensemble import Ensemble, build_ensemble
 from .errors import EvolveError, InputError, in_file
 from .functions import Function, load_function
@@ -147,14 +145,16 @@ class Run:
                 function = load_function("evolve.predict", function, folders)
         return FunctionPredictor(function, self._saved)
 
-    def predict(self, data: Any, best: bool = False) -> "pd.DataFrame":
-        """A row of predictions per row of `data`, from the ensemble or the `best` individual."""
+    def predict(self, data: Any, best: bool = False, **reading: Any) -> "pd.DataFrame":
+        """A row of predictions per row of `data`, from the ensemble or the `best` individual.
+
+        `reading` gives `encoding`, `decimal` or `missing` for a file unlike the training file.
+        """
         import pandas as pd
 
         ensemble = (None if best else self.ensemble) or self._best_alone
-        predictor = self._predictor
-        parts = [ensemble.columns(predictor.predict(ensemble, c)) for c in predictor.chunks(data)]
-        frame = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+        inputs = self._predictor.prepare(data, reading)
+        frame = pd.DataFrame(ensemble.columns(self._predictor.predict(ensemble, inputs)))
         if isinstance(data, pd.DataFrame | pd.Series) and len(data) == len(frame):
             frame.index = data.index
         return frame

@@ -69,7 +69,7 @@ class Session:
             self.progress.say(line)
         pickled = self._pickled_objective(manifest)
         with ExitStack() as stack:
-            pool, slots = self._open_pool(stack, manifest, source, pickled)
+            pool, slots = self._open_pool(stack, manifest, source, pickled, not self.predict)
             if not (folder and folder.holds_run):
                 pool.start()  # an objective that cannot be loaded leaves no folder behind
             folder = folder or RunFolder.new(Path(source).stem)
@@ -113,12 +113,17 @@ class Session:
             ) from None
 
     def _open_pool(
-        self, stack: ExitStack, manifest: Manifest, source: str, pickled: bytes | None
+        self,
+        stack: ExitStack,
+        manifest: Manifest,
+        source: str,
+        pickled: bytes | None,
+        checks_predict: bool = False,
     ) -> tuple[Pool, list[Slot]]:
         settings, folders = manifest.settings, manifest.folders
         slots, inline = plan_slots(settings), settings.workers == 0
         given = (self.objective if inline else None) or pickled
-        evaluator = Evaluator(source, settings, folders, manifest.facts, given)
+        evaluator = Evaluator(source, settings, folders, manifest.facts, given, checks_predict)
         pool = (
             InlinePool(slots[0], evaluator, folders[-1])
             if inline

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evolve.errors import InputError
 from evolve.tables import Table
 from evolve.tables.cells import DATE_OR_TIME, folded, to_number
 
@@ -15,12 +16,13 @@ from evolve.tables.cells import DATE_OR_TIME, folded, to_number
 Column = dict[str, Any]
 MAX_CATEGORIES = 100
 _ROW_LABEL = re.compile(r"(?i:unnamed: \d+|index|row|no\.?|#|(.*[ _.-])?id)|.*[a-z]I[dD]")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\d\s.,].{0,11})")
 _TRUTHS = {"true": "yes", "false": "no"}
 
 
 def category_of(cell: str) -> str:
     """One spelling for a category, so that `3` from a file meets `3.0` from a DataFrame."""
-    name = folded(cell)
+    name = folded(cell).removesuffix(".")
     value = to_number(name, ".")
     return _TRUTHS.get(name, name) if value is None else f"{value:.15g}"
 
@@ -28,6 +30,16 @@ def category_of(cell: str) -> str:
 def _categories(table: Table, name: str) -> tuple[NDArray[np.intp], list[str]]:
     codes, cells = table.distinct(name)
     return codes, [category_of(cell) for cell in cells]
+
+
+def _refuse_units(table: Table, name: str, cells: list[str]) -> None:
+    units = Counter(found[1] for found in map(_WITH_UNIT.fullmatch, cells) if found)
+    for unit, count in units.most_common(1):
+        if count > max(5, len(cells) / 2):
+            raise InputError(
+                f"{table.source}: column '{name}' holds numbers with the unit '{unit}'. "
+                "Move the unit to the header, or name the column with --categorical or --drop."
+            )
 
 
 def describe(table: Table, name: str, as_categories: bool) -> Column | str:
@@ -57,6 +69,7 @@ def describe(table: Table, name: str, as_categories: bool) -> Column | str:
     if not as_categories:
         if sum(bool(DATE_OR_TIME.fullmatch(category)) for category in filled) > len(filled) / 2:
             return "dates or times"
+        _refuse_units(table, name, filled)
         if len(filled) > max(10, (len(table) - counts[""]) / 2):
             return "free text or labels"
     commonest = sorted(counts, key=lambda category: (-counts[category], category))[:MAX_CATEGORIES]

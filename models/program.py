@@ -45,7 +45,7 @@ class Program:
             arrays = (
                 x.numpy() if isinstance(x, Tensor) else np.array(x, np.float32) for x in operands
             )
-            self.call(getattr(np, name), *arrays, out.numpy())
+            self.call(getattr(np, name), *arrays, out=out.numpy())
         else:
             tensors = (torch.as_tensor(each, device=self.device) for each in operands)
             self.call(getattr(torch, name), *tensors, out=out)
@@ -56,7 +56,8 @@ class Program:
             out = self.buffer(*left.shape[:-1], right.shape[-1])
         if left.shape[-1] == 1:  # NumPy does not hand outer products to BLAS
             self.call(torch.mul, left, right, out=out)
-        elif _uses_numpy(out):
+        elif _uses_numpy(out) and torch.get_num_threads() == 1:
+            # With more threads, the waiting ones of NumPy and of torch would fight for the cores.
             self.op("matmul", left, right, out=out)
         else:
             self.call(torch.bmm, left, right, out=out)

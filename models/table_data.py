@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evolve.config import locate
-from evolve.errors import ConfigError, InputError, bad_value
+from evolve.errors import ConfigError, InputError
 from evolve.plugins import Data, Facts
-from evolve.schema import integer, list_of, one_of, option, parse, text
+from evolve.schema import checked, integer, list_of, one_of, option, parse, text
 from evolve.tables import Reading, Table, open_table
-from evolve.tables.cells import to_number
+from evolve.tables.cells import folded, to_number
 
 from . import columns as inputs
 from .synthetic import PROBLEMS
@@ -28,24 +28,13 @@ METRICS = {
     "regression": {"nll": "minimize", "rmse": "minimize", "mae": "minimize"},
     "classification": {"log_loss": "minimize", "accuracy": "maximize"},
 }
+_SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "average", "mean"}
 # A class may be called "-" or "?".
 _NO_LABEL = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>"])
 
 
-def _encoding(key: str, value: Any) -> str:
-    try:
-        "".encode(text(key, value))
-    except LookupError:
-        raise bad_value(key, value, "which is no known encoding. Try cp1252 or utf-16.") from None
-    return str(value).lower()
-
-
-def _spelling(key: str, value: Any) -> str:
-    return str(value)
-
-
 @dataclass(frozen=True)
-class DataSection:
+class DataSection(Reading):
     train: str | None = option(text, None)
     synthetic: str | None = option(one_of(*PROBLEMS), None)
     valid: str | None = option(text, None)
@@ -55,9 +44,6 @@ class DataSection:
     folds: int | None = option(integer(1, 100), None)
     drop: tuple[str, ...] = option(list_of(text), ())
     categorical: tuple[str, ...] = option(list_of(text), ())
-    missing: tuple[str, ...] = option(list_of(_spelling), ())
-    decimal: str | None = option(one_of(".", ","), None)
-    encoding: str = option(_encoding, "utf-8")
 
 
 def _task_of(table: Table, target: str) -> str:
@@ -74,7 +60,18 @@ def _task_of(table: Table, target: str) -> str:
     )
 
 
+def _is_summary(table: Table) -> bool:
+    """Whether the last row is a spreadsheet's total. A word that other rows have is a category."""
+    return any(
+        folded(cell).rstrip(":") in _SUMMARY_WORDS and (table.frame[name] == cell).sum() == 1
+        for name, cell in table.frame.iloc[-1].items()
+    )
+
+
 def _labelled(table: Table, target: str, notes: list[str]) -> Table:
+    if len(table) and _is_summary(table):
+        notes.append(f"Left out  the summary row at the end ({table.place(-1)})")
+        table = table.rows(np.arange(len(table)) < len(table) - 1)
     labelled = table.text(target, _NO_LABEL) != ""
     if not labelled.all():
         first = table.place(int(labelled.argmin()))
@@ -146,8 +143,7 @@ def _open_training_table(section: DataSection, folders: Sequence[Path]) -> tuple
             "Add them, or give --set data.train=FILE --set data.target=COLUMN."
         )
     path = locate("data.train", section.train, folders)
-    reading = Reading(section.encoding, section.decimal, section.missing)
-    table = open_table(path, [section.target], [section.target, *section.categorical], reading)
+    table = open_table(path, [section.target], [section.target, *section.categorical], section)
     return table, table.find(section.target)
 
 
@@ -183,7 +179,8 @@ def _open_like_training(data: Any, facts: Facts, also: Sequence[str] = ()) -> Ta
     return open_table(data, [*names, *also], texts, Reading(**facts["reading"]))
 
 
-def encode_rows(data: Any, facts: Facts) -> NDArray[np.float64]:
+def encode_rows(data: Any, facts: Facts, **reading: Any) -> NDArray[np.float64]:
+    facts = {**facts, "reading": facts["reading"] | checked(Reading, "data", reading)}
     return inputs.encode(_open_like_training(data, facts), facts["columns"])
 
 

@@ -94,6 +94,7 @@ def test_durations(spelled, seconds):
         ("evolve: {model: mpl}\n" + GENE, ["evolve.model", "'mlp'"]),
         ("evolve: {function: 'no.py:f', direction: minimize}\n" + GENE, ["no.py", "no file"]),
         ("evolve: {function: 'math:sqr', direction: minimize}\n" + GENE, ["'sqrt'"]),
+        (HEAD.replace("}", ", predict: 'math:sqr'}") + GENE, ["evolve.predict", "'sqrt'"]),
         (MLP + "batch_sise: {evolve_choice: [8]}", ["batch_sise", "'batch_size'"]),
         (MLP + "batch_size: {evolve_range: [8, 64]}", ["batch_size", "discrete: true"]),
         (MLP + "layers: [{dropout: {evolve_range: [0, 1]}}]", ["layers.0.dropout is 1", "below 1"]),

@@ -97,7 +97,7 @@ def test_the_score_is_that_of_the_saved_weights_and_test_rows_change_nothing():
 
     facts = json.loads((run.folder / "run.json").read_text())["facts"]
     restored = mlp.restore(run.best.config, run.best.folder / "weights", facts)
-    assert restored(mlp.encode(valid, facts)).scores(valid.y)["nll"] == pytest.approx(
+    assert restored(mlp.encode(valid, facts, {})).scores(valid.y)["nll"] == pytest.approx(
         run.best.score, rel=1e-4
     )
     curve = json.loads((run.best.folder / "curves.json").read_text())

@@ -50,6 +50,7 @@ def grouped(value, spec=",.2f"):
         ("y,,,\n,,,\n" + lines(), {}),
         ("sep=;\n" + lines(";"), {}),
         (lines() + "Source: the lab\n", {}),
+        (lines() + "39168.75,230,Total,108.75\n", {}),
         (lines(header=["Size", " COUNT", "colour ", "Y"]), {}),
         (lines(cell=str.upper), {}),
         (lines(cell=lambda value: value or "N/A"), {}),
@@ -60,7 +61,7 @@ def grouped(value, spec=",.2f"):
         (lines().encode("utf-16"), {"encoding": "utf-16"}),
         (gzip.compress(lines().encode(), mtime=0), {"name": "t.csv.gz"}),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(content, options):
     clean, messy = read(lines(), "clean.csv"), read(content, **options)
@@ -84,11 +85,13 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(content, options):
             ["1.2 or 1200", "--decimal"],
         ),
         (lines().replace("red", "r\xe9d").encode("cp1252"), ["--encoding"]),
+        (lines(cell=lambda value: value + " kg" * value.isdigit()), ["'count'", "unit 'kg'"]),
+        (lines(header=["1200", "3", "red", "0"]), ["header line"]),
         ("", ["empty"]),
         ("a,y\n1,2\n", ["at least 10"]),
         ("a,y\n" + "1,2\n2,2\n" * 6, ["same in every row"]),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_bad_file_gets_its_cause(content, expected):
     with pytest.raises(InputError) as raised:
@@ -138,6 +141,8 @@ def test_new_rows_may_differ_in_order_type_and_categories():
     np.testing.assert_array_equal(table_data.encode_rows(frame, facts), from_file)
     assert from_file[:, 2].tolist() == [1, -1]
     assert (from_file[:, 1] >= 0).all()
+    Path("new.csv").write_bytes("size;count;colour\n1,234;;r\xe9d\n".encode("cp1252"))
+    assert table_data.encode_rows("new.csv", facts, encoding="cp1252", decimal=",")[0, 0] == 1.234
     with pytest.raises(InputError, match="no column 'size'"):
         table_data.encode_rows(frame.drop(columns="size"), facts)
 

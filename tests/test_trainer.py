@@ -25,14 +25,19 @@ SHAPES = [
 ]
 
 
-@pytest.fixture(params=["numpy", "torch", "cuda"])
+# Asked at collection, before a fixture hides the GPUs.
+ON_GPU = pytest.param(
+    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+)
+
+
+@pytest.fixture(params=["numpy", "torch", ON_GPU])
 def device(request, monkeypatch):
     """`torch` runs the GPU's kernel calls on the CPU."""
     if request.param == "cuda":
         monkeypatch.undo()
-        if not torch.cuda.is_available():
-            pytest.skip("needs a GPU")
     monkeypatch.setattr(program, "_uses_numpy", lambda tensor: request.param == "numpy")
+    torch.set_num_threads(1)
     return torch.device("cuda" if request.param == "cuda" else "cpu")
 
 

@@ -86,3 +86,9 @@ def mix(parts: Iterable[Prediction], weights: Iterable[float]) -> Prediction:
         total += weight
         mixture = _blend(mixture, part, weight / total)
     return mixture
+
+
+def concatenate(parts: list[Prediction]) -> Prediction:
+    """The rows of all parts, in order."""
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    return type(parts[0])(*map(np.concatenate, columns))

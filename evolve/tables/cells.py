@@ -1,17 +1,14 @@
 """What the text of a cell means: nothing, a number or a date."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "--", "."])
 # In a column of categories, these may well be real ones.
 MISSING_NUMBER = MISSING | {"none", "\N{EM DASH}", "\N{EN DASH}"}
 
-_ORNAMENTS = str.maketrans(
-    "\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}",
-    "-'  ",
-    "$€£¥₹",
-)
+_ORNAMENTS = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'", "$€£¥₹")
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?",
@@ -28,15 +25,17 @@ DATE_OR_TIME = re.compile(
 
 
 def folded(text: object) -> str:
-    """Text without the differences that people do not mean: letter case and spacing."""
-    return " ".join(str(text).split()).casefold()
+    """Text without the differences that people do not mean: case, spacing, Unicode forms."""
+    return " ".join(unicodedata.normalize("NFKC", str(text)).split()).casefold()
 
 
 def to_number(cell: str, mark: str) -> float | None:
     """The value of `cell` where `mark` is the decimal mark, or None if it is no number."""
-    cell = cell.translate(_ORNAMENTS).strip()
-    if cell.startswith("(") and cell.endswith(")"):  # an accountant's minus
+    cell = folded(cell).translate(_ORNAMENTS).strip()
+    if cell.startswith("(") and cell.endswith(")"):  # accountants' ways to write a minus
         cell = f"-{cell[1:-1]}"
+    elif cell.endswith("-"):
+        cell = f"-{cell[:-1]}"
     percent = cell.endswith("%")
     cell = cell.removesuffix("%").rstrip()
     if not _NUMBER[mark].fullmatch(cell):

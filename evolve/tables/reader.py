@@ -1,4 +1,4 @@
-"""A table from a file or from Python, with columns that are read as numbers or as text.
+"""Opening a table from a file or from Python.
 
 The caller names columns that it expects. The header is the first line that holds them, which also
 settles the separator and skips any title.
@@ -9,126 +9,21 @@ import gzip
 import os
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ..errors import InputError, nearest
-from .cells import MISSING, MISSING_NUMBER, decimal_mark, folded, to_number
+from ..errors import InputError
+from .cells import folded, to_number
+from .table import Reading, Table
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 50
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the user has said about a file."""
-
-    encoding: str = "utf-8"
-    decimal: str | None = None
-    missing: Sequence[str] = ()
-
-
-class Table:
-    """The frame's index is a line number for a file, and a position otherwise."""
-
-    def __init__(self, frame: pd.DataFrame, source: str, reading: Reading, unit: str) -> None:
-        self.frame, self.source, self._reading, self._unit = frame, source, reading, unit
-        self.names: list[str] = list(frame.columns)
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def rows(self, keep: NDArray[np.bool_]) -> "Table":
-        return Table(self.frame[keep], self.source, self._reading, self._unit)
-
-    def place(self, row: int) -> str:
-        return f"{self.source}, {self._unit} {self.frame.index[row]}"
-
-    def find(self, name: str) -> str:
-        """The column's own name, which may differ from `name` in case and spacing."""
-        if name in self.frame.columns:
-            return name
-        found = [own for own in self.names if folded(own) == folded(name)]
-        if len(found) != 1:
-            raise InputError(f"{self.source} has no column '{name}'. {nearest(name, self.names)}")
-        return found[0]
-
-    def distinct(
-        self, name: str, missing: frozenset[str] = MISSING
-    ) -> tuple[NDArray[np.intp], list[str]]:
-        """Each row's position among the column's distinct texts, where missing is ""."""
-        codes, values = pd.factorize(self.frame[name])
-        missing = missing | set(map(folded, self._reading.missing))
-        cells = [str(value).strip() for value in values.tolist()]
-        return codes % (len(cells) + 1), [
-            *("" if cell.casefold() in missing else cell for cell in cells),
-            "",
-        ]
-
-    def text(self, name: str, missing: frozenset[str] = MISSING) -> NDArray[np.object_]:
-        codes, cells = self.distinct(name, missing)
-        return np.array(cells, dtype=object)[codes]
-
-    @cached_property
-    def decimal_marks(self) -> dict[str, str | None]:
-        """What each column of text shows of the decimal mark."""
-        texts = (name for name, kind in self.frame.dtypes.items() if kind.kind not in "iufb")
-        return {name: decimal_mark(map(str, self.frame[name].dropna().unique())) for name in texts}
-
-    def _mark(self, name: str, cells: list[str], codes: NDArray[np.intp]) -> str:
-        shown = set(self.decimal_marks.values()) - {None}
-        if any(
-            kind.kind == "f" and (self.frame[n] % 1).any() for n, kind in self.frame.dtypes.items()
-        ):
-            shown.add(".")
-        mark = self._reading.decimal or self.decimal_marks.get(name)
-        if mark := mark or (shown.pop() if len(shown) == 1 else None):
-            return mark
-        for position, cell in enumerate(cells):
-            readings = {to_number(cell, each) for each in ".,"} - {None} if "," in cell else set()
-            if len(readings) == 2:
-                raise InputError(
-                    f"{self.place(int(np.argmax(codes == position)))}: '{cell}' in column '{name}' "
-                    f"could be {' or '.join(f'{value:g}' for value in sorted(readings))}. "  # type: ignore[type-var]
-                    "Say which decimal mark the file has: --decimal . or --decimal ,"
-                )
-        counts = Counter(m for m in ".," for cell in cells if to_number(cell, m) is not None)
-        return "," if counts[","] > counts["."] else "."
-
-    def try_numbers(self, name: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """The column's values, NaN where missing, and which rows hold something else."""
-        column = self.frame[name]
-        if column.dtype.kind in "iuf":
-            values = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
-            junk = np.isinf(values)
-        else:
-            codes, cells = self.distinct(name, MISSING_NUMBER)
-            mark = self._mark(name, cells, codes)
-            parsed = np.array([to_number(cell, mark) if cell else np.nan for cell in cells], float)
-            values = parsed[codes]
-            junk = (np.array([bool(cell) for cell in cells]) & ~np.isfinite(parsed))[codes]
-        for spelling in self._reading.missing:
-            values[values == to_number(spelling, ".")] = np.nan
-        return values, junk
-
-    def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
-        values, junk = self.try_numbers(name)
-        if junk.any():
-            row = int(junk.argmax())
-            raise InputError(
-                f"{self.place(row)}: column '{name}' holds '{self.frame[name].iloc[row]}' "
-                f"where a finite number belongs. Correct or empty that cell{advice}."
-            )
-        return values
 
 
 def is_table(path: Path) -> bool:
@@ -147,8 +42,8 @@ def _opened(path: Path, encoding: str) -> Iterator[IO[str]]:
         raise InputError(f"There is no file {path}. Check the path.") from None
     except UnicodeError:
         raise InputError(
-            f"{path} is not {encoding} text. Save it as {encoding}, or give its encoding when you "
-            "fit, such as --encoding cp1252 or --encoding utf-16."
+            f"{path} is not {encoding} text. Save it as {encoding}, or name its encoding, "
+            "such as --encoding cp1252 or --encoding utf-16."
         ) from None
     except (OSError, EOFError, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {error}. Check the file.") from None
@@ -259,15 +154,14 @@ def open_table(
     return Table(frame, "The data", reading, "row")
 
 
-def read_typed(path: Path) -> pd.DataFrame:
+def read_typed(path: Path, reading: Reading) -> pd.DataFrame:
     """A file of unknown columns: numbers where all cells are numbers, else text."""
-    table = open_table(path, [], [], Reading())
-    columns: dict[str, Any] = {}
-    for name in table.names:
+    table = open_table(path, [], [], reading)
+
+    def typed(name: str) -> Any:
+        if table.frame[name].dtype.kind in "iufb" and not reading.missing:
+            return table.frame[name].to_numpy()
         values, junk = table.try_numbers(name)
-        as_read = table.frame[name].dtype.kind in "iufb"
-        texts = junk.any() and not as_read
-        columns[name] = (
-            table.frame[name].to_numpy() if as_read else table.text(name) if texts else values
-        )
-    return pd.DataFrame(columns).replace("", np.nan)
+        return [cell or None for cell in table.text(name)] if junk.any() else values
+
+    return pd.DataFrame({name: typed(name) for name in table.names})

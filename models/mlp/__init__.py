@@ -21,10 +21,10 @@ def read(section: Any, folders: Sequence[Path], seed: int) -> Data:
     return table_data.read(section, folders, seed)
 
 
-def encode(data: Any, facts: Facts) -> NDArray[Any]:
+def encode(data: Any, facts: Facts, reading: Mapping[str, Any]) -> NDArray[Any]:
     from .. import table_data
 
-    return table_data.encode_rows(data, facts)
+    return table_data.encode_rows(data, facts, **reading)
 
 
 def check(config: dict[str, Any]) -> None:
