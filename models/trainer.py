@@ -8,7 +8,7 @@ are judged together, such as the folds of one individual.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -53,7 +53,6 @@ class Outcome:
 
     best_step: int = 0
     best_loss: float = math.inf
-    curve: list[tuple[int, float]] = field(default_factory=list)
 
 
 class Batches:
@@ -106,8 +105,6 @@ class _TeamState:
             outcome.best_step, outcome.best_loss = step, loss
             self.best.copy_(self.parameters)
         self.rate.observe(improved)
-        if math.isfinite(loss):
-            outcome.curve.append((step, loss))
         self.active = math.isfinite(loss) and step < self.team.steps and not self.rate.is_spent
 
 

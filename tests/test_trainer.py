@@ -143,7 +143,7 @@ def test_the_weights_of_the_best_check_are_kept():
         return [abs(step - 14)]
 
     (outcome,) = trainer.train(stack, [team(0)], BATCH, 7, validate)
-    assert outcome.curve == [(7, 7), (14, 0), (21, 7), (28, 14), (30, 16)]
+    assert (outcome.best_step, list(seen)) == (14, [7, 14, 21, 28, 30])
     assert torch.equal(stack.parameters, seen[14])
     assert not torch.equal(seen[14], seen[30])
 

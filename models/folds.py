@@ -1,0 +1,73 @@
+"""A table as each of its folds sees it, on the device."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from evolve.plugins import Facts
+from evolve.store.files import Arrays
+
+from .scaling import Scaling, expand
+
+# The training curve is measured on this many rows of each fold.
+CURVE_ROWS = 128
+
+
+class Sample:
+    """Some rows for each fold, padded to one length so that they stack."""
+
+    def __init__(
+        self, rows: list[NDArray[np.intp]], features: torch.Tensor, y: NDArray[Any]
+    ) -> None:
+        longest = max(map(len, rows))
+        padded = np.stack([np.resize(each, longest) for each in rows])
+        folds = np.arange(len(rows))[:, None]
+        self.features = features[torch.from_numpy(folds), torch.from_numpy(padded)]
+        real = np.nonzero(np.arange(longest) < np.array([[len(each)] for each in rows]))
+        order = np.argsort(padded[real], kind="stable")
+        self._where = real[0][order], real[1][order]
+        self.y = y[self.in_table_order(padded)]
+
+    def in_table_order(self, stacked: NDArray[Any]) -> NDArray[Any]:
+        """(fold, row, ...) -> (row, ...), without the padding."""
+        return stacked[self._where]
+
+
+class Folds:
+    """`features` and `y` are (fold, row, ...), scaled per fold; each trains on its `rows`."""
+
+    def __init__(self, training: Arrays, facts: Facts, device: str) -> None:
+        self.source, y, fold = training, training["y"], training["fold"]
+        count = fold.max() + 1
+        self.rows = [np.flatnonzero(fold != index) for index in range(count)]
+        numbers, flags = expand(training["inputs"], facts["columns"])
+        self.scaling = scaling = Scaling.fit(numbers, flags, y, self.rows)
+        self.features = torch.from_numpy(scaling.apply(numbers, flags)).to(device)
+        if facts["classes"]:
+            targets = np.tile(y, (count, 1)).astype(np.int64)
+        else:
+            targets = ((y - scaling.y_centre[:, None]) / scaling.y_scale[:, None]).astype(
+                np.float32
+            )
+        self.y = torch.from_numpy(targets).to(device)
+        held_out = [np.flatnonzero(fold == index) for index in range(count)]
+        self.held_out = Sample(held_out, self.features, y)
+        rng = np.random.default_rng(0)
+        self.seen = Sample([rng.permutation(r)[:CURVE_ROWS] for r in self.rows], self.features, y)
+
+
+_cached: Folds | None = None
+
+
+def folds_of(training: Arrays, facts: Facts, device: str) -> Folds:
+    """A worker builds them once."""
+    global _cached
+    if device != "cpu" and not torch.cuda.is_available():
+        print("This torch cannot use the GPU, so the CPU trains instead.", file=sys.stderr)
+        device = "cpu"
+    if _cached is None or _cached.source is not training:
+        _cached = Folds(training, facts, device)
+    return _cached
