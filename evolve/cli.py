@@ -1,7 +1,6 @@
 """The command line: arguments in, a call to the public API, an exit status out."""
 
 import argparse
-import errno
 import os
 import signal
 import sys
@@ -12,7 +11,7 @@ from typing import Any
 
 import evolve
 
-from .errors import EvolveError, InputError, nearest
+from .errors import EvolveError, InputError, is_disk_full, nearest
 from .settings import ADJUSTABLE, Settings, flag, names_in
 
 Arguments = dict[str, Any]
@@ -182,7 +181,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        full = is_disk_full(error)
         advice = "Make room, then resume: no finished work is lost." if full else "Check the path."
         place = f"{error.filename}: " if error.filename else ""
         print(f"evolve: {place}{error.strerror or error}. {advice}", file=sys.stderr)

@@ -1,6 +1,5 @@
 """Training one individual. This is the handler that the pool runs in its workers."""
 
-import errno
 import os
 import pickle
 import random
@@ -13,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError, in_file
+from .errors import InputError, in_file, is_disk_full
 from .functions import Function, describe, load_function, make_importable, takes_trial
 from .plugins import Facts, find_model
 from .pool.capture import capture
@@ -112,6 +111,8 @@ class Evaluator:
             with capture(folder.out, folder.err, self._own_process):
                 return self._evaluate(task, folder)
         except OSError as error:
+            if not is_disk_full(error):
+                raise
             return Evaluation(disk_fault=OSError(error.errno, error.strerror, str(folder.path)))
 
     def _evaluate(self, task: Task, folder: ModelFolder) -> Evaluation:
@@ -126,7 +127,7 @@ class Evaluator:
         except BadScore as bad:
             error = str(bad)
         except (Exception, SystemExit) as raised:
-            if isinstance(raised, OSError) and raised.errno in (errno.ENOSPC, errno.EDQUOT):
+            if is_disk_full(raised):
                 raise
             traceback.print_exc()
             error = describe(raised)

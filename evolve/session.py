@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -31,13 +32,13 @@ from .summary import summary
 @contextmanager
 def _stopping_on_signals() -> Iterator[None]:
     """Every write is atomic, so a signal may raise anywhere."""
-    stopping = False
+    deaf_until = 0.0
 
     def stop(number: int, _: object) -> None:
-        nonlocal stopping
+        nonlocal deaf_until
         # `timeout` and shells often deliver a signal twice. Let the first one tidy up.
-        if not stopping:
-            stopping = True
+        if time.monotonic() >= deaf_until:
+            deaf_until = time.monotonic() + 3
             raise Interrupted(number)
 
     with ExitStack() as restore:

@@ -20,7 +20,7 @@ def ensemble_lines(run: Run) -> list[str]:
     if ensemble is None:
         return []
     return [
-        f"Ensemble  {len(ensemble.members)} members ({ensemble.method}): "
+        f"Ensemble  {ensemble.method} of {len(ensemble.members)}: "
         f"{_scores(ensemble.selection_scores)} on the selection rows, which is optimistic"
     ]
 

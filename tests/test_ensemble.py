@@ -126,8 +126,7 @@ def test_a_users_classifier_gets_an_ensemble_that_can_be_selected_again():
     assert list(predicted.prediction) == ["no", "yes"]
 
     assert (
-        "3 members (top_k)"
-        in cli("ensemble", "run", "--ensemble", "top_k", "--ensemble-size", 3).stdout
+        "top_k of 3" in cli("ensemble", "run", "--ensemble", "top_k", "--ensemble-size", 3).stdout
     )
     run = evolve.load("run")
     best_three = run.results.nsmallest(3, "score")["params.slope"]

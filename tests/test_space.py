@@ -139,6 +139,11 @@ def test_whole_numbers_are_drawn_evenly_up_to_their_bounds():
     assert np.unique(genomes, return_counts=True)[1].tolist() == [100] * 4
 
 
+def test_large_whole_numbers_are_exact():
+    genomes = space_of({"x": Range(0, 2**40, discrete=True)}).sample(500, np.random.default_rng(0))
+    assert not (genomes % 1).any()
+
+
 def test_a_walk_visits_each_config_of_a_conditional_space_once():
     space = space_of(
         {"a": List(Bool(), length=(0, 2)), "b": Choice([0, Range(1, 2, discrete=True)])}

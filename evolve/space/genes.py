@@ -83,6 +83,7 @@ class NumberGene:
         """The nearest values that the gene can take."""
         if self.step:
             values = self.low + np.round((values - self.low) / self.step) * self.step
+        if self.step and (self.step % 1 or self.low % 1):
             # Three steps of 0.1 should read 0.3.
             values = np.round(values, max(0, 9 - math.floor(math.log10(self.step))))
         return np.clip(values, self.low, self.high) + 0.0
