@@ -127,6 +127,9 @@ class Loop:
         untrained = [m for m in members if not m.is_elite and m.name not in self._results]
         if settings.evaluations:
             untrained = untrained[: settings.evaluations - len(self._results)]
+        if self._folder.has_population(members[0].population + 1):
+            for member in untrained:
+                self._progress.say(f"{member.name} has no usable result.json. Training it again.")
         tasks = [Task(self._folder, m, self._config(m), self._seed(m)) for m in untrained]
         # The baseline goes first, so that even a short run has it to compare with.
         tasks.sort(key=lambda t: (t.individual.operator != "baseline", -self._cost(t.config)))
@@ -143,9 +146,8 @@ class Loop:
 
     def _seed(self, individual: Individual) -> int:
         key = (individual.population, individual.model)
-        return int(
-            np.random.SeedSequence(self._settings.seed, spawn_key=key).generate_state(1)[0] >> 1
-        )
+        sequence = np.random.SeedSequence(self._settings.seed, spawn_key=key)
+        return int(sequence.generate_state(1)[0] >> 1)  # some libraries take only 31 bits
 
     def _record(self, outcome: Outcome) -> None:
         evaluation = outcome.value or Evaluation(error=outcome.fault)

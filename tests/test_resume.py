@@ -138,6 +138,7 @@ def test_a_changed_config_is_named_and_not_mixed_in(change, named):
         ("population_1/model_3/predictions.npz", ["population_1/model_3"]),
         ("population_1/model_3/weights/w.txt", ["population_1/model_3"]),
         ("population_1/population.json", []),
+        ("population_1/model_0/result.json", []),
         ("state.json", []),
     ],
 )
@@ -146,6 +147,7 @@ def test_a_truncated_file_is_named_and_made_again(damaged, retrained):
     path = Path("run", damaged)
     path.write_bytes(path.read_bytes()[:2])
     assert damaged in cli("resume", "run", "--evaluations", 21).stdout
+    assert len(path.read_bytes()) > 2
     assert [name for name in started()[16:] if name in started()[:16]] == retrained
     assert outcome(evolve.load("run")) == outcome(run_to("whole", 21))
 

@@ -160,7 +160,12 @@ class RunFolder:
             (self.path / "test_scores.json").unlink(missing_ok=True)
 
     def read_data(self) -> Arrays:
-        return read_arrays(self.path / "data.npz")
+        try:
+            return read_arrays(self.path / "data.npz")
+        except DamagedFile as damage:
+            raise InputError(
+                f"{damage} Repeat the run's first command to write it again."
+            ) from None
 
     def read_test_data(self) -> Arrays | None:
         path = self.path / "test.npz"
@@ -212,7 +217,7 @@ class RunFolder:
                         folder.verify(result)
                     results.append(result)
             except DamagedFile as damage:
-                notify(f"{damage} Resuming trains that individual again.")
+                notify(f"{damage} Resuming makes it again.")
         results.sort(key=lambda result: (result.population, result.model))
         return {result.name: result for result in results}
 

@@ -67,10 +67,10 @@ class ModelFolder:
         write_json(self._result, result)
 
     def write_elite(self, elite: Individual, config: dict[str, Any], score: float | None) -> None:
-        if not self._result.exists():
+        record = {**vars(elite), "status": "ok", "score": score, "trained_in": elite.trained_in}
+        if not self._result.exists() or self._result.read_bytes() != to_json(record).encode():
             self.path.mkdir(exist_ok=True)
             (self.path / "config.json").write_text(to_json(config))
-            record = {**vars(elite), "status": "ok", "score": score, "trained_in": elite.trained_in}
             write_json(self._result, record)
 
     def read_result(self) -> Result | None:
