@@ -68,7 +68,7 @@ def run_config(
     chosen = manifests.settings_of(loaded, settings)
     manifests.check_config(loaded, chosen)
     data = manifests.read_data(loaded, chosen)
-    manifest = manifests.new_manifest(loaded, chosen, data)
+    manifest = manifests.new_manifest(loaded, chosen, data, session.objective)
     return session.start(manifest, data, loaded.source)
 
 
@@ -88,11 +88,16 @@ def fit(
     `data_options` are further keys of a config's `data` section, such as `task` or `drop`.
     """
     session = _session(progress)
+    if any(hasattr(table, "columns") for table in (data, valid, test)):
+        raise InputError("fit takes the paths of tables. Save the DataFrame with to_csv first.")
     given = {"train": data, "target": target, "valid": valid, "test": test, **(data_options or {})}
     overrides, assignments = manifests.clean_overrides(settings), list(assignments)
     with in_file("fit"):
         section = plain({name: value for name, value in given.items() if value is not None})
-        draft = read_config({"data": section}, (a for a in assignments if a.startswith("data.")))
+        draft = read_config(
+            {"evolve": {"model": "mlp"}, "data": section},
+            (a for a in assignments if a.startswith("data.")),
+        )
         model = find_model(overrides.get("model", "mlp"))
         table = model.read(draft.body["data"], [Path.cwd()], overrides.get("seed", Settings.seed))
     loaded = read_config(table.suited_config, assignments)

@@ -47,6 +47,8 @@ def _predict(arguments: Arguments) -> None:
     data, out = Path(arguments["data"]), arguments["out"]
     if out and out.resolve() == data.resolve():
         raise InputError(f"--out would overwrite the data in {data}. Give another name.")
+    if out and out.suffix.lower() in (".gz", ".tsv", ".xlsx", ".parquet", ".json"):
+        raise InputError(f"--out is {out}, but predictions are written as CSV. End it in .csv.")
     run = evolve.load(arguments["run"], arguments["predict"])
     reading = {name: arguments[name] for name in READING_FLAGS if arguments[name]}
     frame = run.predict(data, best=arguments["best"], **reading)

@@ -1,5 +1,6 @@
 """Reading a config from YAML, JSON, a bundled name or Python values."""
 
+import difflib
 import json
 import os
 import re
@@ -136,6 +137,13 @@ def _assign(root: dict[str, Any], assignment: str) -> None:
     try:
         for name in parents:
             node = node[int(name)] if isinstance(node, list) else node.setdefault(name, {})
+        # A built-in model checks its own keys. An objective would just ignore a misspelt one.
+        checked_later = parents[:1] == ["evolve"] or "model" in (root.get("evolve") or {})
+        is_new = isinstance(node, dict) and last not in node
+        if is_new and not checked_later and difflib.get_close_matches(last, node, cutoff=0.8):
+            raise ConfigError(
+                f"there is no key {last}. {nearest(last, node)} If not, add it to the file."
+            )
         node[int(last) if isinstance(node, list) else last] = _parse(value)
     except ConfigError:
         raise

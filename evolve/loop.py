@@ -129,7 +129,9 @@ class Loop:
             untrained = untrained[: settings.evaluations - len(self._results)]
         if self._folder.has_population(members[0].population + 1):
             for member in untrained:
-                self._progress.say(f"{member.name} has no usable result.json. Training it again.")
+                self._progress.say(
+                    f"{member.name} has no result.json with a score. Training it again."
+                )
         tasks = [Task(self._folder, m, self._config(m), self._seed(m)) for m in untrained]
         # The baseline goes first, so that even a short run has it to compare with.
         tasks.sort(key=lambda t: (t.individual.operator != "baseline", -self._cost(t.config)))
@@ -229,7 +231,11 @@ class Loop:
             )
         error, count = Counter(result.error for result in failed).most_common(1)[0]
         log = self._folder.model(next(r.name for r in failed if r.error == error)).err
+        again = f"{self._folder.command('resume')} --retry-failed"
+        if self._settings.has_python_objective:  # resuming would use the saved, unmended one
+            again = f"evolve.search(..., out={self._folder.shown!r})"
         return EvolveError(
             f"The last {len(failed)} individuals all failed, {count} of them with: {error}\n"
-            f"See {log}\nOnce the cause is mended: {self._folder.command('resume')} --retry-failed"
+            f"See {log}\nOnce the cause is mended, go on with: {again}\n"
+            "If the config or a search setting must change, start a new run instead."
         )

@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from .bound_values import bound_values
 from .config import Config
 from .errors import ConfigError, InputError, bad_value, in_file, nearest
+from .functions import Function
 from .plugins import Data, find_model
 from .schema import checked, join
 from .settings import ADJUSTABLE, Settings, flag, names_in
@@ -95,15 +97,18 @@ def _file_fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def new_manifest(config: Config, settings: Settings, data: Data | None) -> Manifest:
+def new_manifest(
+    config: Config, settings: Settings, data: Data | None, objective: Function | None = None
+) -> Manifest:
     versions = {name: version(name) for name in ("evolve-hpo", "numpy", "torch")}
     with in_file(config.source):
         return Manifest(
             config=config.body,
             settings=_with_metric(settings, data) if data else settings,
-            facts=data.facts if data else {},
+            facts=data.facts if data else bound_values(objective),
             data_fingerprint=_fingerprint(data.training) if data else None,
             sources={str(path): _file_fingerprint(path) for path in data.sources} if data else {},
+            has_test_rows=bool(data and data.test),
             launch_folder=str(Path.cwd()),
             config_folder=str(config.folder),
             versions={"python": platform.python_version(), **versions},
@@ -136,7 +141,9 @@ def refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
         return {**manifest.config, **data, "evolve": {name: settings[name] for name in kept}}
 
     changes = list(_differences("", fixed(old), fixed(new)))
-    if (old.data_fingerprint, old.facts) != (new.data_fingerprint, new.facts):
+    if not new.settings.model:
+        changes += _differences("objective", old.facts, new.facts)
+    elif (old.data_fingerprint, old.facts) != (new.data_fingerprint, new.facts):
         changes.insert(0, f"the data has changed ({', '.join(new.sources) or 'generated'})")
     if changes:
         raise InputError(

@@ -72,6 +72,9 @@ class FunctionPredictor:
             if not returned.keys() >= set(wanted):
                 raise InputError(f"Return {' and '.join(wanted)}, as given to save_predictions.")
             prediction = prediction_of(**{part: returned[part] for part in wanted})
+            rows, expected = len(prediction.noise), list(getattr(data, "shape", ()))
+            if len(expected) == 2 and rows != expected[0]:
+                raise InputError(f"It has {rows:,} rows, but the data has {expected[0]:,}.")
             classes = ensemble.classes or []
             if isinstance(prediction, Probabilities) and prediction.proba.shape[1] != len(classes):
                 raise InputError(f"proba needs a column for each of {classes}.")

@@ -162,9 +162,9 @@ class Run:
     @cached_property
     def test_scores(self) -> dict[str, dict[str, float]]:
         """Scores of the baseline, the best and the ensemble on the test rows, if there are any."""
-        test = self.store.read_test_data()
-        if test is None or not self._best_first:
+        if not self._manifest.has_test_rows or not self._best_first:
             return {}
+        test = self.store.read_test_data()
         baseline = self.baseline
         has_baseline = baseline and not self.store.model(baseline.name).is_pruned
         ensembles = {

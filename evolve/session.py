@@ -93,7 +93,11 @@ class Session:
             pickled = None
             if manifest.settings.model:
                 folder.read_data()  # name a damaged copy now, not in every individual's log
-            elif manifest.has_python_objective and not (pickled := folder.read_objective()):
+                if manifest.has_test_rows:
+                    folder.read_test_data()
+            elif manifest.settings.has_python_objective and not (
+                pickled := folder.read_objective()
+            ):
                 raise InputError(
                     f"The objective of {folder.shown} could not be saved. "
                     f"Call evolve.search again with out={folder.shown!r}."

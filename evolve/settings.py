@@ -101,6 +101,11 @@ class Settings:
     )
 
     @property
+    def has_python_objective(self) -> bool:
+        """A function passed in Python has only a label here, such as `<train>`."""
+        return (self.function or "").startswith("<")
+
+    @property
     def elite_count(self) -> int:
         if self.elites is not None:
             return self.elites

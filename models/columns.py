@@ -1,5 +1,6 @@
 """Deciding what each column of a table is, and turning rows into numbers accordingly."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -17,7 +18,7 @@ Column = dict[str, Any]
 MAX_CATEGORIES = 100
 _ROW_LABEL = re.compile(r"(?i:unnamed: \d+|index|row|no\.?|#|(.*[ _.-])?id)|.*[a-z]I[dD]")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\d\s.,].{0,11})")
-_TRUTHS = {"true": "yes", "false": "no"}
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def category_of(cell: str) -> str:
@@ -30,6 +31,15 @@ def category_of(cell: str) -> str:
 def _categories(table: Table, name: str) -> tuple[NDArray[np.intp], list[str]]:
     codes, cells = table.distinct(name)
     return codes, [category_of(cell) for cell in cells]
+
+
+def merged_spellings(table: Table, name: str) -> list[str]:
+    """Two words of a column that count as one category, if there are any."""
+    first: dict[str, str] = {}
+    for cell in table.distinct(name)[1]:
+        if cell[:1].isalpha() and first.setdefault(category_of(cell), cell) != cell:
+            return [first[category_of(cell)], cell]
+    return []
 
 
 def _refuse_units(table: Table, name: str, cells: list[str]) -> None:
@@ -83,12 +93,20 @@ def text_columns(columns: Collection[Column]) -> list[str]:
 def encode(table: Table, columns: list[Column]) -> NDArray[np.float64]:
     """A column of values per input; a category is its position, or -1 if it is unknown."""
     inputs = np.empty((len(table), len(columns)))
-    for index, column in enumerate(columns):
-        name = table.find(column["name"])
+    names = [table.find(column["name"]) for column in columns]
+    for index, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if name != column["name"] and names.count(name) > 1:
+            raise InputError(f"{table.source} has no column '{column['name']}'. Add it.")
         if "categories" in column:
             position = {category: i for i, category in enumerate(column["categories"])}
             codes, categories = _categories(table, name)
             inputs[:, index] = np.array([position.get(each, -1) for each in categories])[codes]
+            unseen = np.flatnonzero(inputs[:, index] < 0)
+            if len(unseen) and len(position) < MAX_CATEGORIES:
+                logging.getLogger("evolve").warning(
+                    f"{table.source}: {len(unseen):,} of {len(table):,} rows have a value of "
+                    f"'{name}' that training never saw, such as '{table.text(name)[unseen[0]]}'."
+                )
         else:
             inputs[:, index] = table.numbers(name)
     return inputs

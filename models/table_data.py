@@ -73,6 +73,9 @@ def _labelled(table: Table, target: str, notes: list[str]) -> Table:
         notes.append(f"Left out  the summary row at the end ({table.place(-1)})")
         table = table.rows(np.arange(len(table)) < len(table) - 1)
     labelled = table.text(target, _NO_LABEL) != ""
+    values, junk = table.try_numbers(target)
+    if np.isfinite(values).sum() > 4 * junk.sum():  # among numbers, "?" or -200.0 is no label
+        labelled &= junk | ~np.isnan(values)
     if not labelled.all():
         first = table.place(int(labelled.argmin()))
         notes.append(f"Left out  {(~labelled).sum():,} row(s) with no '{target}' (first: {first})")
@@ -99,13 +102,7 @@ def _classes_of(table: Table, target: str) -> list[Any]:
 
 def _target_values(table: Table, target: str, classes: list[Any] | None) -> NDArray[Any]:
     if classes is None:
-        values = table.numbers(target, ", or give --task classification")
-        if np.isnan(values).any():
-            raise InputError(
-                f"{table.place(int(np.isnan(values).argmax()))}: '{target}' has no number. "
-                "Fill or empty that cell."
-            )
-        return values
+        return table.numbers(target, ", or give --task classification")
     position = {inputs.category_of(str(label)): index for index, label in enumerate(classes)}
     codes, labels = table.distinct(target, _NO_LABEL)
     found = np.array([position.get(inputs.category_of(label), -1) for label in labels])[codes]
@@ -170,6 +167,9 @@ def _choose_columns(
     )
     if left_out:
         notes.append(f"Left out  {left_out}")
+    for name in [*texts, target]:
+        if spellings := inputs.merged_spellings(table, name):
+            notes.append(f"Merged    spellings in '{name}', such as {' and '.join(spellings)}")
     return columns
 
 
@@ -181,7 +181,9 @@ def _open_like_training(data: Any, facts: Facts, also: Sequence[str] = ()) -> Ta
 
 def encode_rows(data: Any, facts: Facts, **reading: Any) -> NDArray[np.float64]:
     facts = {**facts, "reading": facts["reading"] | checked(Reading, "data", reading)}
-    return inputs.encode(_open_like_training(data, facts), facts["columns"])
+    table = _open_like_training(data, facts)
+    table.warn_of_gaps()
+    return inputs.encode(table, facts["columns"])
 
 
 def _read_labelled(path: Path, facts: Facts, notes: list[str]) -> dict[str, NDArray[Any]]:
@@ -209,7 +211,8 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     y = _target_values(table, target, classes)
     if (y == y[0]).all():
         raise InputError(
-            f"{table.source}: '{target}' is the same in every row. Name another target."
+            f"{table.source}: '{target}' is the same in every row, apart from case and spacing. "
+            "Name another target."
         )
     facts: Facts = {
         "task": task,

@@ -43,6 +43,7 @@ def test_only_the_workers_of_a_run_import_torch():
         (["run", "two_bands", "--time", "soon"], "90s"),
         (["run", "two_bands", "--set", "steps"], "KEY=VALUE"),
         (["run", "two_bands", "--metric", "accuracy"], "nll"),
+        (["run", "own_model", "--set", "learning_rat=1"], "'learning_rate'"),
         (["fit", "absent.csv", "--target", "y"], "absent.csv"),
         (["resume", "."], "run.json"),
         (["predict", "absent", "rows.csv"], "run.json"),

@@ -159,3 +159,14 @@ def test_the_bundled_pytorch_example():
     Path("new.csv").write_text("x\n0.75\n-0.75\n")
     cli("predict", "run", "new.csv", "--out", "p.csv")
     assert list(pd.read_csv("p.csv").prediction) == pytest.approx([1, -1], abs=0.2)
+
+
+def test_labels_that_might_count_from_one_are_not_guessed():
+    with pytest.raises(evolve.InputError, match="classes="):
+        HeldOut.of([1, 2], proba=[[0.5, 0.25, 0.25]] * 2)
+
+
+def test_a_predict_function_that_drops_rows_is_refused():
+    run = search(fit_classifier, predict=lambda *arguments: classify(*arguments)[:2])
+    with pytest.raises(evolve.InputError, match="2 rows, but the data has 3"):
+        run.predict(pd.DataFrame({"x": [1, 2, 3]}))

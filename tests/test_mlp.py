@@ -95,6 +95,9 @@ def test_the_score_is_that_of_the_saved_weights_and_test_rows_change_nothing():
         "ensemble",
     }
 
+    (run.folder / "test.npz").unlink()
+    assert "test.npz" in cli("resume", run.folder, status=2).stderr
+
     facts = json.loads((run.folder / "run.json").read_text())["facts"]
     restored = mlp.restore(run.best.config, run.best.folder / "weights", facts)
     assert restored(mlp.encode(valid, facts, {})).scores(valid.y)["nll"] == pytest.approx(

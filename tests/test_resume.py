@@ -3,9 +3,11 @@ import json
 import shutil
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from conftest import EVOLVE, cli, outcome, wait_until
@@ -193,3 +195,41 @@ def test_a_later_format_is_refused():
     manifest = Path("run/run.json")
     manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "format": 99}))
     assert "Upgrade" in cli("resume", "run", status=2).stderr
+
+
+def test_a_run_copied_with_its_code_runs_the_copy(tmp_path_factory):
+    run_to("run", 2)
+    copy = shutil.copytree(Path.cwd(), tmp_path_factory.mktemp("elsewhere") / "copy")
+    (copy / "train.py").write_text("def train(config): return -7")
+    assert evolve.resume(copy / "run", evaluations=3, progress=False).best.score == -7
+
+
+def closure_over(offset):
+    calls = 0
+
+    def objective(config):
+        nonlocal calls
+        calls += 1
+        return np.sum(offset) + config["x"]
+
+    return objective
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        closure_over,
+        lambda value: closure_over(np.full(3, value)),
+        lambda value: closure_over(pd.Series([value])),
+        lambda value: partial(lambda config, offset: offset, offset=value),
+    ],
+)
+def test_an_objective_bound_to_other_values_is_not_mixed_in(make):
+    options = {"out": "run", "workers": 0, "progress": False}
+    first = make(1)
+    for count, objective in enumerate([first, first, make(1)], 1):
+        assert (
+            len(evolve.search(objective, "c.yaml", evaluations=count, **options).results) == count
+        )
+    with pytest.raises(evolve.InputError, match=r"objective\.offset was"):
+        evolve.search(make(2), "c.yaml", evaluations=4, **options)

@@ -87,11 +87,15 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(content, options):
         (lines().replace("red", "r\xe9d").encode("cp1252"), ["--encoding"]),
         (lines(cell=lambda value: value + " kg" * value.isdigit()), ["'count'", "unit 'kg'"]),
         (lines(header=["1200", "3", "red", "0"]), ["header line"]),
+        (
+            lines().replace("red,0.5", '"red,0.5').replace("red,2.5", 'r"ed,2.5'),
+            ["line 4", "quote"],
+        ),
         ("", ["empty"]),
         ("a,y\n1,2\n", ["at least 10"]),
         ("a,y\n" + "1,2\n2,2\n" * 6, ["same in every row"]),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_bad_file_gets_its_cause(content, expected):
     with pytest.raises(InputError) as raised:
@@ -165,3 +169,22 @@ def test_scaling_is_fitted_on_training_rows_only():
     assert 4 < features[3, 0] < 30
     assert not features[3, 1:].any()
     assert scaling.y_centre == [2]
+
+
+def test_a_target_with_a_missing_value_in_any_spelling_is_left_out():
+    content = lines().replace("red,0.5", "red,-200.0").replace("red,2.5", "red,?")
+    assert read(content, missing=-200).facts["rows"] == 28
+
+
+def test_skipped_rows_and_unseen_values_are_reported_when_predicting(caplog):
+    facts = read("flag,y\n" + "True,1.5\nfalse,2\nTRUE,3\n" * 4).facts
+    Path("new.csv").write_text('flag\n1\n\nno\n""\nmaybe\n')
+    assert table_data.encode_rows("new.csv", facts)[:, 0].tolist() == [0, 1, -1, -1]
+    assert "1 empty row(s), from line 3" in caplog.text
+    assert "2 of 4 rows" in caplog.text
+
+
+def test_a_column_does_not_stand_in_for_one_that_differs_in_case():
+    facts = read(lines(header=["x", "X", "colour", "y"])).facts
+    with pytest.raises(InputError, match="no column 'X'"):
+        table_data.encode_rows({"x": 1, "colour": "red"}, facts)

@@ -52,7 +52,8 @@ def prediction_of(mean: Any = None, std: Any = None, proba: Any = None) -> Predi
 
 def _class_positions(y: NDArray[Any], count: int, classes: Any) -> tuple[NDArray[Any], list[Any]]:
     if classes is None:
-        positional = y.dtype.kind in "iuf" and np.isin(y, np.arange(count)).all()
+        # Without a 0, the labels might just as well count from 1.
+        positional = y.dtype.kind in "iuf" and y.min() == 0 and np.isin(y, np.arange(count)).all()
         classes = np.arange(count) if positional else np.unique(y)
     labels = _array(classes).tolist()
     position = {label: index for index, label in enumerate(labels)}

@@ -63,8 +63,10 @@ def read_json(path: Path, build: Callable[..., Record]) -> Record:
     """`build(**content)` of a file that holds one object."""
     try:
         return build(**json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError, KeyError) as error:
+    except (FileNotFoundError, ValueError) as error:
         raise DamagedFile(path, getattr(error, "strerror", error)) from None
+    except (TypeError, KeyError):
+        raise DamagedFile(path, "it lacks the expected entries") from None
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

@@ -2,11 +2,12 @@
 
 import itertools
 import json
+import os
 import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,18 @@ Notify = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Manifest:
-    """run.json. `facts` is what a built-in model found in the files named in `sources`."""
+    """run.json.
+
+    `facts` is what a built-in model found in the files named in `sources`, or else the values
+    that a Python objective carries.
+    """
 
     config: dict[str, Any]
     settings: Settings
     facts: dict[str, Any]
     data_fingerprint: str | None
     sources: dict[str, str]
+    has_test_rows: bool
     launch_folder: str
     config_folder: str
     versions: dict[str, str]
@@ -53,10 +59,6 @@ class Manifest:
         """Where the user's code is looked for. Jobs run in the last."""
         known = [Path(self.config_folder), Path(self.launch_folder)]
         return [folder if folder.is_dir() else Path.cwd() for folder in known]
-
-    @property
-    def has_python_objective(self) -> bool:
-        return (self.settings.function or "").startswith("<")
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,9 @@ class RunFolder:
 
     def write_manifest(self, manifest: Manifest) -> None:
         content = {**vars(manifest), "settings": _saved_settings(manifest.settings)}
-        write_json(self.path / "run.json", {"format": FORMAT, **content})
+        write_json(
+            self.path / "run.json", {"format": FORMAT, **content, "written_in": str(self.path)}
+        )
 
     def read_manifest(self) -> Manifest:
         if not self.holds_run:
@@ -146,10 +150,26 @@ class RunFolder:
                 f"{self.shown} has format {content['format']}, but this release reads format "
                 f"{FORMAT}. Upgrade evolve."
             )
-        return read_json(
-            self.path / "run.json",
-            lambda format, settings, **rest: Manifest(settings=_loaded_settings(settings), **rest),
+
+        def build(format: int, settings: Any, written_in: str, **rest: Any) -> Manifest:
+            return self._relocated(
+                Manifest(settings=_loaded_settings(settings), **rest), written_in
+            )
+
+        return read_json(self.path / "run.json", build)
+
+    def _relocated(self, manifest: Manifest, written_in: str) -> Manifest:
+        """A run that was copied along with its code uses the copy."""
+        code = (manifest.settings.function or "").rpartition(":")[0]
+        config_folder, launch_folder = (
+            Path(os.path.normpath(self.path / os.path.relpath(folder, written_in)))
+            for folder in (manifest.config_folder, manifest.launch_folder)
         )
+        if Path(code).is_absolute() or not any(
+            (f / code).is_file() for f in (config_folder, launch_folder)
+        ):
+            return manifest
+        return replace(manifest, config_folder=str(config_folder), launch_folder=str(launch_folder))
 
     def write_data(self, training: Arrays, test: Arrays | None) -> None:
         write_arrays(self.path / "data.npz", training)
@@ -160,16 +180,18 @@ class RunFolder:
             (self.path / "test_scores.json").unlink(missing_ok=True)
 
     def read_data(self) -> Arrays:
+        return self._read_rows("data.npz")
+
+    def read_test_data(self) -> Arrays:
+        return self._read_rows("test.npz")
+
+    def _read_rows(self, name: str) -> Arrays:
         try:
-            return read_arrays(self.path / "data.npz")
+            return read_arrays(self.path / name)
         except DamagedFile as damage:
             raise InputError(
                 f"{damage} Repeat the run's first command to write it again."
             ) from None
-
-    def read_test_data(self) -> Arrays | None:
-        path = self.path / "test.npz"
-        return read_arrays(path) if path.exists() else None
 
     def write_objective(self, pickled: bytes) -> None:
         with replacing(self.path / "objective.pkl", binary=True) as file:

@@ -71,19 +71,31 @@ def _find_header(
     position, separator, names = max(splits, key=fit)
     if not wanted and all(to_number(name, ".") is not None for name in names if name):
         position, separator, names = max(splits[: len(SEPARATORS)], key=fit)
+    if len(names) == 1:  # a lone column has no separator, so its commas belong to its values
+        separator = ";"
     return position, separator, [name.strip() for name in names]
 
 
-def _refuse_ragged_rows(path: Path, file: IO[str], separator: str, start: int, width: int) -> None:
-    """pandas pads a short row, which would move its values into the wrong columns."""
-    rows = csv.reader(islice(file, start, None), delimiter=separator, skipinitialspace=True)
-    for row in rows:
-        filled = sum(bool(cell.strip()) for cell in row) if len(row) != width else 0
-        if (len(row) < width and filled > 1) or "".join(row[width:]).strip():
-            raise InputError(
-                f"{path}, line {start + rows.line_num} has {len(row)} fields, but the header has "
-                f"{width}. Complete the row, or put quotes around values that hold '{separator}'."
-            )
+def _refuse_broken_rows(path: Path, file: IO[str], separator: str, start: int, width: int) -> None:
+    """pandas pads a short row, which shifts its values, and lets a stray quote swallow rows."""
+    rows = csv.reader(
+        islice(file, start, None), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    line = start + 1
+    try:
+        for row in rows:
+            filled = sum(bool(cell.strip()) for cell in row) if len(row) != width else 0
+            if (len(row) < width and filled > 1) or "".join(row[width:]).strip():
+                raise InputError(
+                    f"{path}, line {line} has {len(row)} fields, but the header has {width}. "
+                    f"Complete the row, or put quotes around values that hold '{separator}'."
+                )
+            line = start + rows.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line} has a quote that does not end with its field ({error}). "
+            "Close it, and double any quote inside a value."
+        ) from None
 
 
 def _read_file(
@@ -102,7 +114,7 @@ def _read_file(
                 "Give each column a name of its own."
             )
     with _opened(path, reading.encoding) as file:
-        _refuse_ragged_rows(path, file, separator, position + 1, len(names))
+        _refuse_broken_rows(path, file, separator, position + 1, len(names))
 
     def read(as_text: Collection[str]) -> Table:
         with _opened(path, reading.encoding) as file, warnings.catch_warnings():
@@ -127,7 +139,13 @@ def _read_file(
             except pd.errors.ParserError as error:
                 raise InputError(f"{path} cannot be read: {error}. Check its quotes.") from None
         frame.index += position + 2
-        return Table(frame.dropna(how="all"), str(path), reading, "line")
+        filled = frame.notna().any(axis=1)
+        if len(names) == 1:  # "" is how a lone column writes a missing value
+            with _opened(path, reading.encoding) as file:
+                filled |= frame.index.isin(
+                    [n for n, row in enumerate(file, 1) if row.strip() == '""']
+                )
+        return Table(frame[filled], str(path), reading, "line")
 
     table = read([name for name in names if folded(name) in set(map(folded, texts))])
     if (reading.decimal or "," in table.decimal_marks.values()) and reading.decimal != ".":
@@ -157,6 +175,7 @@ def open_table(
 def read_typed(path: Path, reading: Reading) -> pd.DataFrame:
     """A file of unknown columns: numbers where all cells are numbers, else text."""
     table = open_table(path, [], [], reading)
+    table.warn_of_gaps()
 
     def typed(name: str) -> Any:
         if table.frame[name].dtype.kind in "iufb" and not reading.missing:

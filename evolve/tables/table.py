@@ -1,5 +1,6 @@
 """A table whose columns can be read as numbers or as text."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,6 +47,16 @@ class Table:
 
     def place(self, row: int) -> str:
         return f"{self.source}, {self._unit} {self.frame.index[row]}"
+
+    def warn_of_gaps(self) -> None:
+        """Predictions have no key, so say when they will not line up with the file's lines."""
+        lines = self.frame.index
+        if len(lines) and (skipped := lines[-1] - lines[0] + 1 - len(lines)):
+            first = lines[int(np.argmax(np.diff(lines) > 1))] + 1
+            logging.getLogger("evolve").warning(
+                f"{self.source}: {skipped:,} empty row(s), from line {first} on, get no "
+                "prediction. To predict such a row, write NA in one of its cells."
+            )
 
     def find(self, name: str) -> str:
         """The column's own name, which may differ from `name` in case and spacing."""
