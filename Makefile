@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test install
 
 demo: install
-	$(BIN)/evolve run two_bands --time 30s
+	$(BIN)/evolve run two_bands --time 15s
 
 test: install
 	$(BIN)/ruff check .

@@ -17,6 +17,7 @@ layers:
 batch_size: {evolve_choice: [128, 64]}
 steps: {evolve_range: [200, 3000], scale: log, step: 100}
 epochs: 10
+max_steps: 20000
 checks: 20
 optimizer:
   learning_rate: {evolve_range: [1e-3, 3e-2], scale: log}

@@ -25,6 +25,7 @@ deviation:
 batch_size: {evolve_choice: [128, 64]}
 steps: {evolve_range: [400, 4000], scale: log, step: 100}
 epochs: 20
+max_steps: 20000
 checks: 20
 optimizer:
   learning_rate: {evolve_range: [3e-3, 5e-2], scale: log}

@@ -15,6 +15,7 @@ from evolve.plugins import Data, Facts
 from evolve.schema import checked, integer, list_of, one_of, option, parse, text
 from evolve.tables import Reading, Table, open_table
 from evolve.tables.cells import folded, to_number
+from evolve.tables.reader import MAX_LABELS
 
 from . import columns as inputs
 from .synthetic import PROBLEMS
@@ -22,7 +23,6 @@ from .synthetic import PROBLEMS
 MIN_ROWS = 10
 # Above this, one hold-out measures well enough and costs a fifth as much.
 MAX_ROWS_FOR_FOLDS = 20_000
-MAX_CLASSES = 1000
 ALWAYS_TRAINED = -1
 METRICS = {
     "regression": {"nll": "minimize", "rmse": "minimize", "mae": "minimize"},
@@ -72,10 +72,11 @@ def _labelled(table: Table, target: str, notes: list[str]) -> Table:
     if len(table) and _is_summary(table):
         notes.append(f"Left out  the summary row at the end ({table.place(-1)})")
         table = table.rows(np.arange(len(table)) < len(table) - 1)
-    labelled = table.text(target, _NO_LABEL) != ""
     values, junk = table.try_numbers(target)
     if np.isfinite(values).sum() > 4 * junk.sum():  # among numbers, "?" or -200.0 is no label
-        labelled &= junk | ~np.isnan(values)
+        labelled = junk | ~np.isnan(values)
+    else:
+        labelled = table.text(target, _NO_LABEL) != ""
     if not labelled.all():
         first = table.place(int(labelled.argmin()))
         notes.append(f"Left out  {(~labelled).sum():,} row(s) with no '{target}' (first: {first})")
@@ -88,7 +89,7 @@ def _classes_of(table: Table, target: str) -> list[Any]:
     for label in table.distinct(target, _NO_LABEL)[1][:-1]:
         first_written.setdefault(inputs.category_of(label), label)
     labels = list(first_written.values())
-    if len(labels) > min(MAX_CLASSES, max(2, len(table) / 2)):
+    if len(labels) > min(MAX_LABELS, max(2, len(table) / 2)):
         raise InputError(
             f"{table.source}: '{target}' has {len(labels):,} different labels in {len(table):,} "
             "rows, too many to learn. Name another target or, for amounts, --task regression."
@@ -145,7 +146,7 @@ def _open_training_table(section: DataSection, folders: Sequence[Path]) -> tuple
 
 
 def _choose_columns(
-    table: Table, target: str, section: DataSection, notes: list[str]
+    table: Table, target: str, has_classes: bool, section: DataSection, notes: list[str]
 ) -> list[inputs.Column]:
     dropped, categorical = (set(map(table.find, n)) for n in (section.drop, section.categorical))
     found = {
@@ -167,7 +168,7 @@ def _choose_columns(
     )
     if left_out:
         notes.append(f"Left out  {left_out}")
-    for name in [*texts, target]:
+    for name in [*texts, *([target] if has_classes else [])]:
         if spellings := inputs.merged_spellings(table, name):
             notes.append(f"Merged    spellings in '{name}', such as {' and '.join(spellings)}")
     return columns
@@ -218,7 +219,7 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
         "task": task,
         "target": target,
         "classes": classes,
-        "columns": _choose_columns(table, target, section, notes),
+        "columns": _choose_columns(table, target, bool(classes), section, notes),
         "reading": {
             "encoding": section.encoding,
             "decimal": section.decimal,

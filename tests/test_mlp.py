@@ -10,6 +10,7 @@ from conftest import cli, outcome
 
 import evolve
 from evolve_models import mlp
+from evolve_models.mlp.config import parse_config
 from evolve_models.synthetic import growing_noise_truth, two_bands, two_bands_truth
 
 QUICK = {"population": 4, "assignments": ["steps=200"], "progress": False}
@@ -137,3 +138,16 @@ def test_real_tables(real_data, table, target, metric, bound):
     run = evolve.fit(real_data / table, target, evaluations=6, progress=False)
     assert run.ensemble.selection_scores[metric] < bound
     assert run.predict(real_data / table).notna().all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("config", "steps"),
+    [
+        ({}, 2000),
+        ({"epochs": 3}, 30),
+        ({"epochs": 3, "steps": 50}, 50),
+        ({"epochs": 30, "max_steps": 70}, 70),
+    ],
+)
+def test_the_length_of_training(config, steps):
+    assert parse_config({"batch_size": 10, **config}).total_steps(rows=100) == steps

@@ -188,3 +188,10 @@ def test_a_column_does_not_stand_in_for_one_that_differs_in_case():
     facts = read(lines(header=["x", "X", "colour", "y"])).facts
     with pytest.raises(InputError, match="no column 'X'"):
         table_data.encode_rows({"x": 1, "colour": "red"}, facts)
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_long_target_is_read_exactly(mark):
+    y = np.random.default_rng(0).normal(size=1500)
+    data = read(pd.DataFrame({"x": y**2, "y": y}).to_csv(index=False, sep=";", decimal=mark))
+    np.testing.assert_array_equal(data.training["y"], y)

@@ -16,6 +16,7 @@ _NUMBER = {
     )
     for mark, group in [(".", ","), (",", ".")]
 }
+_PLAIN = {mark: re.compile(rf"-?[0-9]+([{mark}][0-9]+)?") for mark in ".,"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE_OR_TIME = re.compile(
     rf"\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}([ t].*)?|\d{{1,2}}:\d\d.*"
@@ -31,6 +32,8 @@ def folded(text: object) -> str:
 
 def to_number(cell: str, mark: str) -> float | None:
     """The value of `cell` where `mark` is the decimal mark, or None if it is no number."""
+    if _PLAIN[mark].fullmatch(cell):  # nearly all cells, and five times as quick
+        return float(cell.replace(mark, "."))
     cell = folded(cell).translate(_ORNAMENTS).strip()
     if cell.startswith("(") and cell.endswith(")"):  # accountants' ways to write a minus
         cell = f"-{cell[1:-1]}"
@@ -48,7 +51,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The only decimal mark under which all of a column's cells are numbers, if there is one."""
     marks = {".", ","}
     for cell in cells:
-        if ("." in cell or "," in cell) and folded(cell) not in MISSING_NUMBER:
+        if ("." in cell or "," in cell) and cell.strip() not in MISSING_NUMBER:
             marks = {mark for mark in marks if to_number(cell, mark) is not None}
             if not marks:
                 break

@@ -10,7 +10,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -24,6 +24,8 @@ from .table import Reading, Table
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 50
+# More distinct numbers than this are amounts, whose spelling need not be kept.
+MAX_LABELS = 1000
 
 
 def is_table(path: Path) -> bool:
@@ -116,7 +118,7 @@ def _read_file(
     with _opened(path, reading.encoding) as file:
         _refuse_broken_rows(path, file, separator, position + 1, len(names))
 
-    def read(as_text: Collection[str]) -> Table:
+    def read(as_text: Collection[str], numbers_if_many: Collection[str] = ()) -> Table:
         with _opened(path, reading.encoding) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # columns of mixed types are sorted out cell by cell
             for _ in range(position):
@@ -139,6 +141,10 @@ def _read_file(
             except pd.errors.ParserError as error:
                 raise InputError(f"{path} cannot be read: {error}. Check its quotes.") from None
         frame.index += position + 2
+        for name in numbers_if_many:
+            if frame[name].nunique() > MAX_LABELS:
+                with suppress(ValueError):
+                    frame[name] = frame[name].astype(float)
         filled = frame.notna().any(axis=1)
         if len(names) == 1:  # "" is how a lone column writes a missing value
             with _opened(path, reading.encoding) as file:
@@ -147,7 +153,8 @@ def _read_file(
                 )
         return Table(frame[filled], str(path), reading, "line")
 
-    table = read([name for name in names if folded(name) in set(map(folded, texts))])
+    labels = [name for name in names if folded(name) in set(map(folded, texts))]
+    table = read(labels, numbers_if_many=labels)
     if (reading.decimal or "," in table.decimal_marks.values()) and reading.decimal != ".":
         return read(names)  # there, 1.234 may mean more than a thousand
     return table

@@ -60,6 +60,7 @@ class MlpConfig:
     batch_size: int = option(integer(1, 1_000_000), 64)
     steps: int | None = option(integer(1), None)
     epochs: int | None = option(integer(1), None)
+    max_steps: int | None = option(integer(1), None)
     checks: int = option(integer(1), 40)
     optimizer: Optimizer = option(section(Optimizer), Optimizer())
     schedule: Schedule = option(section(Schedule), Schedule())
@@ -69,9 +70,10 @@ class MlpConfig:
         return (self.input_layer, *self.layers) if self.input_layer else self.layers
 
     def total_steps(self, rows: int) -> int:
-        """Enough for both `steps` and `epochs`."""
+        """Enough for both `steps` and `epochs`, up to `max_steps`."""
         for_epochs = math.ceil((self.epochs or 0) * rows / min(rows, self.batch_size))
-        return max(self.steps or 0, for_epochs) or DEFAULT_STEPS
+        wanted = max(self.steps or 0, for_epochs) or DEFAULT_STEPS
+        return min(wanted, self.max_steps or wanted)
 
     def cost(self, rows: int) -> float:
         layers = [*self.trunk, *self.heads.mean, *self.heads.deviation]
