@@ -47,23 +47,26 @@ def usual_loop(x, y, width, depth, batch_size, steps):
     return done / (time.perf_counter() - started)
 
 
-def stacked(x, y, width, depth, batch_size, steps, members, teams):
-    """The time includes building the stack and drawing its weights."""
-    started = time.perf_counter()
+def train_stack(x, y, width, depth, batch_size, steps, seeds, teams):
     config = parse_config({"layers": [{"units": width}] * depth})
-    seeds = list(range(members))
-    mlp = Mlp(config, FEATURES, None, members, x.device)
+    mlp = Mlp(config, FEATURES, None, len(seeds), x.device)
     mlp.network.initialize(seeds)
     crew = [trainer.Member(np.arange(ROWS), seed) for seed in seeds]
     groups = [
-        trainer.Team(crew[i::teams], Optimizer(1e-3 * (1 + i / teams)), Schedule(), steps)
+        trainer.Team(crew[i::teams], Optimizer(1e-3 * (1 + seeds[i] / 16)), Schedule(), steps)
         for i in range(teams)
     ]
     stack = MlpStack(mlp, x, y, batch_size, seeds)
     trainer.train(stack, groups, batch_size, steps, lambda step: [0.0] * teams)
-    rate = members * steps / (time.perf_counter() - started)
     assert stack.parameters.isfinite().all()
-    return rate
+    return stack.parameters
+
+
+def stacked(task, members, teams):
+    """The time includes building the stack and drawing its weights."""
+    started = time.perf_counter()
+    train_stack(*task, range(members), teams)
+    return members * task[-1] / (time.perf_counter() - started)
 
 
 def main():
@@ -80,12 +83,15 @@ def main():
     for width, batch_size in SHAPES:
         task = (x, y, width, arguments.depth, batch_size, 1000 if width < 256 else 200)
         rounds = [
-            [usual_loop(*task), *(stacked(*task, *stack) for stack in STACKS)]
+            [usual_loop(*task), *(stacked(task, *stack) for stack in STACKS)]
             for _ in range(arguments.rounds)
         ]
         usual, *ours = map(statistics.median, zip(*rounds, strict=True))
         cells = " | ".join(f"{rate:,.0f} ({rate / usual:.1f}x)" for rate in ours)
         print(f"| {width} | {batch_size} | {usual:,.0f} | {cells} |", flush=True)
+    task = (x, y, 64, arguments.depth, 32, 1000)
+    gap = (train_stack(*task, range(16), 16)[7] - train_stack(*task, [7], 1)[0]).abs().max()
+    print(f"\nLargest gap between a stacked member's weights and its own alone: {gap:.1e}")
 
 
 if __name__ == "__main__":
