@@ -42,6 +42,11 @@ def merged_spellings(table: Table, name: str) -> list[str]:
     return []
 
 
+def mostly_numbers(values: NDArray[np.float64], junk: NDArray[np.bool_]) -> bool:
+    """A few words among numbers are mistakes; taking them all as categories would hide that."""
+    return bool(junk.sum() <= np.isfinite(values).sum() / 4)
+
+
 def _refuse_units(table: Table, name: str, cells: list[str]) -> None:
     units = Counter(found[1] for found in map(_WITH_UNIT.fullmatch, cells) if found)
     for unit, count in units.most_common(1):
@@ -56,10 +61,10 @@ def describe(table: Table, name: str, as_categories: bool) -> Column | str:
     """The column as an input, or the reason why it is left out."""
     if not as_categories:
         values, junk = table.try_numbers(name)
-        present = values[np.isfinite(values)]
-        # A few words among numbers are mistakes; taking them all as categories would hide that.
-        if junk.sum() <= len(present) / 4:
-            table.numbers(name, ", or name it with --missing, or the column with --categorical")
+        if mostly_numbers(values, junk):
+            if junk.any():
+                table.numbers(name, ", or name it with --missing, or the column with --categorical")
+            present = values[np.isfinite(values)]
             distinct, has_gaps = len(np.unique(present)), len(present) < len(values)
             if distinct + has_gaps < 2:
                 return "constant" if distinct else "empty"

@@ -48,7 +48,7 @@ class DataSection(Reading):
 
 def _task_of(table: Table, target: str) -> str:
     values, junk = table.try_numbers(target)
-    if junk.mean() > 0.2:
+    if not inputs.mostly_numbers(values, junk):
         return "classification"
     levels = np.unique(values[np.isfinite(values)])
     # Codes count from 0 or 1. Other whole numbers, such as grades from 3 to 8, are amounts.
@@ -73,7 +73,7 @@ def _labelled(table: Table, target: str, notes: list[str]) -> Table:
         notes.append(f"Left out  the summary row at the end ({table.place(-1)})")
         table = table.rows(np.arange(len(table)) < len(table) - 1)
     values, junk = table.try_numbers(target)
-    if np.isfinite(values).sum() > 4 * junk.sum():  # among numbers, "?" or -200.0 is no label
+    if inputs.mostly_numbers(values, junk):  # among numbers, "?" or -200.0 is no label
         labelled = junk | ~np.isnan(values)
     else:
         labelled = table.text(target, _NO_LABEL) != ""

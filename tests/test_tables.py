@@ -195,3 +195,14 @@ def test_a_long_target_is_read_exactly(mark):
     y = np.random.default_rng(0).normal(size=1500)
     data = read(pd.DataFrame({"x": y**2, "y": y}).to_csv(index=False, sep=";", decimal=mark))
     np.testing.assert_array_equal(data.training["y"], y)
+
+
+def test_a_common_class_that_looks_like_a_missing_number_is_a_class():
+    content = "x,y\n" + "".join(f"{i * i},{'none' if i % 10 else 'mild'}\n" for i in range(30))
+    assert read(content).facts["classes"] == ["mild", "none"]
+
+
+def test_test_rows_whose_target_is_all_missing_are_refused():
+    Path("test.csv").write_text("size,count,colour,y\n1,2,red,?\n3,4,red,?\n")
+    with pytest.raises(InputError, match="no row with a value of 'y'"):
+        read(lines(), test="test.csv")
