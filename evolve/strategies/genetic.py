@@ -10,7 +10,7 @@ from ..records import History, Individual, Result
 from ..settings import Settings
 from ..space import Genomes, Space
 from ..space.genes import Values
-from .operators import crossover, mutate, select_pairs
+from .operators import crossover, differing_genes, mutate, select_pairs
 
 # Batches to draw from one source of candidates before turning to the next.
 ROUNDS = 8
@@ -58,7 +58,7 @@ def _candidates(
 
 
 def _differ(first: Genomes, second: Genomes) -> list[bool]:
-    return ((first != second) & ~np.isnan(first + second)).any(axis=1).tolist()
+    return [bool(row.any()) for row in differing_genes(first, second)]
 
 
 def _children(

@@ -18,6 +18,11 @@ def select_pairs(parent_count: int, pair_count: int, rng: Generator) -> NDArray[
     return pairs
 
 
+def differing_genes(first: Genomes, second: Genomes) -> NDArray[np.bool_]:
+    """Where a gene is active in both and has different values."""
+    return (first != second) & ~np.isnan(first + second)
+
+
 def crossover(
     space: Space, first: Genomes, second: Genomes, power: float, rng: Generator
 ) -> Genomes:
@@ -26,7 +31,7 @@ def crossover(
     Only genes in which the parents differ count, so an exchange always changes something. Where
     they differ in two or more, the child keeps at least one and so equals neither parent.
     """
-    differing = (first != second) & ~np.isnan(first + second)
+    differing = differing_genes(first, second)
     available = differing.sum(axis=1, keepdims=True)
     exchanged = np.maximum(1, np.minimum(np.round(power * available), available - 1))
     order = np.where(differing, rng.random(first.shape), 2).argsort(axis=1).argsort(axis=1)

@@ -32,7 +32,7 @@ def folded(text: object) -> str:
 
 def to_number(cell: str, mark: str) -> float | None:
     """The value of `cell` where `mark` is the decimal mark, or None if it is no number."""
-    if _PLAIN[mark].fullmatch(cell):  # nearly all cells, and five times as quick
+    if _PLAIN[mark].fullmatch(cell):  # a short cut for nearly all cells
         return float(cell.replace(mark, "."))
     cell = folded(cell).translate(_ORNAMENTS).strip()
     if cell.startswith("(") and cell.endswith(")"):  # accountants' ways to write a minus

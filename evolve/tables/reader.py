@@ -153,7 +153,8 @@ def _read_file(
                 )
         return Table(frame[filled], str(path), reading, "line")
 
-    labels = [name for name in names if folded(name) in set(map(folded, texts))]
+    wanted_as_text = set(map(folded, texts))
+    labels = [name for name in names if folded(name) in wanted_as_text]
     table = read(labels, numbers_if_many=labels)
     if (reading.decimal or "," in table.decimal_marks.values()) and reading.decimal != ".":
         return read(names)  # there, 1.234 may mean more than a thousand

@@ -13,6 +13,8 @@ from .network import Network, Pass, plan
 
 # Rows per forward pass: enough to hide the calls, few enough to stay in cache.
 CHUNK_ROWS = 512
+# Each check alternates between two sizes: the held-out rows and a sample of the training rows.
+KEPT_PASSES = 2
 
 
 class Mlp:
@@ -26,22 +28,21 @@ class Mlp:
     ) -> None:
         self.network = Network(plan(config, features, classes), members, device)
         self.likelihood: Likelihood = Categorical() if classes else Normal(config)
-        self._forward: tuple[Tensor, Pass, list[Tensor]] | None = None
+        self._forwards: dict[int, tuple[Tensor, Pass, list[Tensor]]] = {}
 
     def predict(self, features: Tensor) -> list[NDArray[np.float64]]:
         """The likelihood's parameters, each (member, row, ...), for (member, row, feature)."""
         members, rows, width = features.shape
         chunks = max(1, -(-rows // CHUNK_ROWS))
         size = max(1, -(-rows // chunks))
-        if self._forward is None or self._forward[0].shape[1] != size:
+        if size not in self._forwards:
+            if len(self._forwards) == KEPT_PASSES:
+                del self._forwards[next(iter(self._forwards))]
             inputs = features.new_zeros(members, size, width)
             forward = Pass(self.network, inputs)
-            self._forward = (
-                inputs,
-                forward,
-                self.likelihood.predict(forward.program, forward.outputs),
-            )
-        inputs, forward, outputs = self._forward
+            outputs = self.likelihood.predict(forward.program, forward.outputs)
+            self._forwards[size] = inputs, forward, outputs
+        inputs, forward, outputs = self._forwards[size]
         results = [np.empty((members, rows, *output.shape[2:])) for output in outputs]
         for start in range(0, rows, size):
             count = min(size, rows - start)
