@@ -34,6 +34,15 @@ def _session(progress: TextIO | bool, **options: Any) -> Session:
     return Session(Progress(progress), **options)
 
 
+def _label(function: Function) -> str:
+    return f"<{getattr(function, '__qualname__', type(function).__name__)}>"
+
+
+def _take_constraint(session: Session, settings: dict[str, Any]) -> None:
+    if callable(constraint := settings.get("constraint")):
+        session.constraint, settings["constraint"] = constraint, _label(constraint)
+
+
 def search(
     objective: Function | str,
     config: Mapping[str, Any] | PathLike,
@@ -59,16 +68,16 @@ def run_config(
     session = _session(progress)
     loaded = read_config(config, assignments)
     if callable(objective := settings.get("function")):
-        session.objective = objective
-        settings["function"] = f"<{getattr(objective, '__qualname__', type(objective).__name__)}>"
+        session.objective, settings["function"] = objective, _label(objective)
         with suppress(TypeError, OSError):  # its neighbours must be importable on resume
             loaded = replace(loaded, folder=Path(inspect.getfile(objective)).resolve().parent)
     if callable(predict := settings.get("predict")):
         session.predict, settings["predict"] = predict, spec_of(predict)
+    _take_constraint(session, settings)
     chosen = manifests.settings_of(loaded, settings)
     manifests.check_config(loaded, chosen)
     data = manifests.read_data(loaded, chosen)
-    manifest = manifests.new_manifest(loaded, chosen, data, session.objective)
+    manifest = manifests.new_manifest(loaded, chosen, settings, data, session.objective)
     return session.start(manifest, data, loaded.source)
 
 
@@ -90,6 +99,7 @@ def fit(
     session = _session(progress)
     if any(hasattr(table, "columns") for table in (data, valid, test)):
         raise InputError("fit takes the paths of tables. Save the DataFrame with to_csv first.")
+    _take_constraint(session, settings)
     given = {"train": data, "target": target, "valid": valid, "test": test, **(data_options or {})}
     overrides, assignments = manifests.clean_overrides(settings), list(assignments)
     with in_file("fit"):
@@ -106,7 +116,7 @@ def fit(
     if all(getattr(chosen, name) is None for name in names_in("limits")):
         chosen = replace(chosen, generations=DEFAULT_GENERATIONS, time=FIT_SECONDS)
     manifests.check_config(loaded, chosen)
-    manifest = manifests.new_manifest(loaded, chosen, table)
+    manifest = manifests.new_manifest(loaded, chosen, settings, table)
     return session.start(manifest, table, str(data))
 
 

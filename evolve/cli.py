@@ -91,10 +91,10 @@ def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str]) -> None
         if item.default is not None and "(default" not in description:
             description += f" (default: {item.default})"
         groups[title] = groups.get(title) or parser.add_argument_group(title)
-        groups[title].add_argument(flag(item.name), metavar="X", help=description)
+        _add_flags(groups[title], {item.name: description})
 
 
-def _add_data_flags(parser: argparse.ArgumentParser, flags: dict[str, str]) -> None:
+def _add_flags(parser: argparse.ArgumentParser, flags: dict[str, str]) -> None:
     for name, description in flags.items():
         action = "append" if "repeated" in description else "store"
         parser.add_argument(flag(name), metavar="X", action=action, help=description)
@@ -122,7 +122,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     fit.add_argument("--target", metavar="COLUMN", required=True, help="the column to predict")
     fit.add_argument("--valid", metavar="DATA", help="rows to select on (default: cross-validate)")
     fit.add_argument("--test", metavar="DATA", help="rows that are scored only at the end")
-    _add_data_flags(fit, DATA_FLAGS)
+    _add_flags(fit, DATA_FLAGS)
 
     for starter in (run, fit):
         starter.add_argument(
@@ -134,7 +134,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
             help="change a dotted key of the config; the value is YAML",
         )
     _add_settings(run, [item.name for item in fields(Settings)])
-    _add_settings(fit, [*ADJUSTABLE, *names_in("search"), "metric", "out"])
+    _add_settings(fit, [*ADJUSTABLE, *names_in("search"), "metric", "repeats", "out"])
 
     resume = command(_resume, "go on with a run; limits count from its start")
     predict = command(_predict, "predict new rows with a run's ensemble")
@@ -148,7 +148,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     predict.add_argument("data", metavar="DATA", help="a table with the columns used in training")
     predict.add_argument("--out", metavar="FILE", type=Path, help="a CSV file (default: print)")
     predict.add_argument("--best", action="store_true", help="use the best individual alone")
-    _add_data_flags(predict, READING_FLAGS)
+    _add_flags(predict, READING_FLAGS)
     _add_settings(predict, ["predict"])
     _add_settings(ensemble, ["ensemble", "ensemble_size"])
 

@@ -92,7 +92,7 @@ def _parse(content: str, as_json: bool = False) -> Any:
         raise ConfigError(f"it cannot be read: {error}. Save it as plain UTF-8 text.") from None
 
 
-def plain(root: Any) -> Any:
+def plain(root: Any, root_key: str = "") -> Any:
     """A copy made of JSON's types, so that a resumed run sees what the first one saw."""
     count = 0
 
@@ -125,7 +125,7 @@ def plain(root: Any) -> Any:
             "which cannot be saved as JSON. Give a name, and look it up in the objective.",
         )
 
-    return copy(root, "", 0)
+    return copy(root, root_key, 0)
 
 
 def _assign(root: dict[str, Any], assignment: str) -> None:
@@ -171,19 +171,21 @@ def find_config(name: str | os.PathLike[str]) -> Path:
     return bundled[str(name)]
 
 
+def read_file(path: Path) -> Any:
+    try:
+        written = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError("it is not UTF-8 text. Save it as UTF-8.") from None
+    return _parse(written, as_json=path.suffix.lower() == ".json")
+
+
 def read_config(
     config: Mapping[str, Any] | str | os.PathLike[str], assignments: Iterable[str] = ()
 ) -> Config:
     path = find_config(config) if isinstance(config, str | os.PathLike) else None
     source = str(config) if path else "config"
     with in_file(source):
-        content: Any = config
-        if path:
-            try:
-                written = path.read_text(encoding="utf-8-sig")
-            except UnicodeDecodeError:
-                raise ConfigError("it is not UTF-8 text. Save it as UTF-8.") from None
-            content = _parse(written, as_json=path.suffix.lower() == ".json")
+        content = read_file(path) if path else config
         if not isinstance(content, Mapping):
             raise bad_value(
                 "the content", content, "but a config is a mapping. Write 'key: value'."

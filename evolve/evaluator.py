@@ -1,25 +1,27 @@
 """Training one individual. This is the handler that the pool runs in its workers."""
 
+import copy
 import os
-import pickle
 import random
 import sys
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from .errors import InputError, in_file, is_disk_full
-from .functions import Function, describe, load_function, make_importable, takes_trial
+from .errors import in_file, is_disk_full
+from .functions import Function, describe, load_function, takes_trial, unpickle
 from .plugins import Facts, find_model
 from .pool.capture import capture
 from .pool.slots import Slot
-from .records import Individual
-from .scoring import BadScore, metrics_of, score_of
+from .records import Individual, Ranking
+from .scoring import BadScore, mean_metrics, metrics_of, score_of
 from .settings import Settings
+from .stopping import Curve, MedianRule, condensed
 from .store import ModelFolder, RunFolder
 from .store.files import Arrays
 from .trial import Trial
@@ -30,7 +32,8 @@ class Task:
     run: RunFolder
     individual: Individual
     config: dict[str, Any]
-    seed: int
+    seeds: list[int]  # one for each repeat
+    rule: MedianRule | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,10 @@ class Evaluation:
     error: str | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
     files: dict[str, int] = field(default_factory=dict)
+    stopped: bool = False
+    curve: Curve = field(default_factory=list)
+    total_steps: int | None = None
+    scores: list[float] = field(default_factory=list)
     disk_fault: OSError | None = None
 
 
@@ -85,14 +92,11 @@ class Evaluator:
 
     def _function(self) -> Callable[[Task, Trial], Any]:
         if isinstance(self._given, bytes):
-            make_importable(self._folders)
-            try:
-                function = pickle.loads(self._given)
-            except Exception as error:
-                raise InputError(
-                    f"The objective cannot be loaded in a worker ({describe(error)}). Put it in a "
-                    "module that can be imported, or pass it to evolve.search with workers=0."
-                ) from None
+            advice = (
+                "Workers need it in a module that can be imported. "
+                "Put it in one, or pass it to evolve.search with workers=0."
+            )
+            function = unpickle("objective", self._given, self._folders, advice)
         else:
             with in_file(self._source):
                 spec = self._settings.function or ""
@@ -116,14 +120,38 @@ class Evaluator:
             return Evaluation(disk_fault=OSError(error.errno, error.strerror, str(folder.path)))
 
     def _evaluate(self, task: Task, folder: ModelFolder) -> Evaluation:
-        trial = Trial(folder.path, task.seed, task.individual.population, self._device)
-        _seed_global_generators(task.seed)
+        """The first repeat is the model that is kept, and the only one that may stop early."""
+        first = self._train(task, folder, task.seeds[0], task.rule)
+        first = replace(first, files=folder.seal())
+        if first.error or first.stopped or len(task.seeds) == 1:
+            return first
+        repeats = [first]
+        for number, seed in enumerate(task.seeds[1:], start=1):
+            further = folder.repeat(number)
+            further.start(task.config)
+            repeats.append(self._train(task, further, seed, None))
+            further.drop_model()
+            if error := repeats[-1].error:
+                return replace(first, score=None, error=error)
+        scores = [repeat.score for repeat in repeats if repeat.score is not None]
+        metrics = mean_metrics([repeat.metrics for repeat in repeats])
+        return replace(first, score=fmean(scores), scores=scores, metrics=metrics)
+
+    def _train(
+        self, task: Task, folder: ModelFolder, seed: int, rule: MedianRule | None
+    ) -> Evaluation:
+        settings = self._settings
+        generation = task.individual.population
+        trial = Trial(folder.path, seed, generation, self._device, settings.metric, rule)
+        _seed_global_generators(seed)
         score, error, metrics = None, None, {}
         launch_folder = Path.cwd()
         try:
-            returned = self._objective(task, trial)
+            returned = self._objective(replace(task, config=copy.deepcopy(task.config)), trial)
             metrics = metrics_of(returned)
-            score = score_of(returned, self._settings.metric)
+            if trial.is_stopped and returned is None:
+                returned = trial.best_score
+            score = score_of(returned, settings.metric)
         except BadScore as bad:
             error = str(bad)
         except (Exception, SystemExit) as raised:
@@ -135,4 +163,12 @@ class Evaluator:
             os.chdir(launch_folder)
         if trial.curves:
             folder.write_curves(trial.curves)
-        return Evaluation(score, error, metrics, folder.seal())
+        curve = condensed(trial.curves, Ranking(settings.direction))
+        return Evaluation(
+            score,
+            error,
+            metrics,
+            stopped=trial.is_stopped,
+            curve=curve,
+            total_steps=trial.total_steps,
+        )

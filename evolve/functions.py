@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import inspect
+import pickle
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -76,6 +77,14 @@ def load_function(key: str, spec: str, folders: Sequence[Path]) -> Function:
             )
         found = getattr(found, part)
     return found
+
+
+def unpickle(role: str, pickled: bytes, folders: Sequence[Path], advice: str) -> Function:
+    make_importable(folders)
+    try:
+        return pickle.loads(pickled)
+    except Exception as error:
+        raise InputError(f"The {role} cannot be loaded ({describe(error)}). {advice}") from None
 
 
 def describe(error: BaseException) -> str:

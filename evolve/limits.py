@@ -41,8 +41,10 @@ def reached(settings: Settings, history: History, evaluations: int, seconds: flo
     return next((name for name in used if 0 < limits.get(name, 0) <= used[name]), None)
 
 
-def share_used(settings: Settings, generations: float, evaluations: int, seconds: float) -> float:
-    """How near the closest countable limit is, from 0 to 1."""
+def share_used(
+    settings: Settings, generations: float, evaluations: int, seconds: float, configs: float
+) -> float:
+    """How near the closest countable limit is, or the last of all `configs`, from 0 to 1."""
     used = {"generations": generations, "evaluations": evaluations, "time": seconds}
     shares = [used[name] / limit for name, limit in settings.limits.items() if name in used]
-    return min(1.0, max([0.0, *shares]))
+    return min(1.0, max([evaluations / configs, *shares]))

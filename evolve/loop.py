@@ -7,6 +7,9 @@ resuming is the same as running. Every random draw comes from (seed, generation,
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,10 +21,12 @@ from .pool.jobs import Outcome, Pool
 from .progress import Progress, Status
 from .records import History, Individual, Population, Ranking, Result
 from .results_table import results_table
-from .settings import Settings
+from .settings import Settings, is_from_python
 from .space import Space
-from .store import RunFolder, State
-from .strategies.genetic import breed
+from .stopping import median_rule
+from .store import ModelFolder, RunFolder, State
+from .store.files import DamagedFile
+from .strategies import Breeder
 from .survivors import Selector, WeightKeeper, survivors
 
 # A run gives up when this many generations and individuals in a row have all failed.
@@ -34,6 +39,7 @@ class Loop:
         folder: RunFolder,
         space: Space,
         settings: Settings,
+        breeder: Breeder,
         results: dict[str, Result],
         pool: Pool,
         cost: Callable[[dict[str, Any]], float],
@@ -42,6 +48,7 @@ class Loop:
     ) -> None:
         self._folder, self._space, self._settings, self._results = folder, space, settings, results
         self._pool, self._cost, self._clock, self._progress = pool, cost, clock, progress
+        self._breeder = breeder
         self._ranking = Ranking(settings.direction)
         self._history = History(space, self._ranking)
         self._selector = Selector(folder, settings, progress.say)
@@ -81,6 +88,8 @@ class Loop:
                 return "exhausted"
             self._members = population.ensemble
             self._carry_elites(population.members)
+            if generation == 0:
+                self._reuse(population.members)
             trained = self._train(population.members)
             if any(member.trained_in not in self._results for member in population.members):
                 continue  # a limit cut the generation short
@@ -96,12 +105,12 @@ class Loop:
 
     def _limit_reached(self) -> str | None:
         return limits.reached(
-            self._settings, self._history, len(self._results), self._clock.seconds
+            self._settings, self._history, self._status.evaluations, self._clock.seconds
         )
 
     def _breed(self, generation: int) -> Population | None:
         rng = np.random.default_rng([self._settings.seed, generation])
-        members = breed(self._space, self._history, self._settings, rng)
+        members = self._breeder.breed(self._history, rng)
         if not members:
             return None
         # If a lost population.json is bred again, what was trained from it still stands.
@@ -121,18 +130,32 @@ class Loop:
             score = self._results[elite.trained_in].score
             self._folder.model(elite.name).write_elite(elite, self._config(elite), score)
 
+    def _reuse(self, members: Sequence[Individual]) -> None:
+        """Copy the results that earlier runs have. One that is gone by now is trained instead."""
+        for member in (member for member in members if member.name not in self._results):
+            if not (start := self._breeder.start_of(member)) or not start.source:
+                continue
+            source = ModelFolder(Path(start.source))
+            with suppress(DamagedFile):
+                if (old := source.read_result()) and old.score == start.score:
+                    source.verify(old)
+                    result = replace(old, **vars(member), finished=0.0, reused_from=start.source)
+                    model, config = self._folder.model(member.name), self._config(member)
+                    self._add(model.copy_from(source, result, config, start.with_weights))
+
     def _train(self, members: Sequence[Individual]) -> int:
         """Train the members that have no result, as far as the limits allow; count them."""
         settings = self._settings
         untrained = [m for m in members if not m.is_elite and m.name not in self._results]
         if settings.evaluations:
-            untrained = untrained[: settings.evaluations - len(self._results)]
+            untrained = untrained[: settings.evaluations - self._status.evaluations]
         if self._folder.has_population(members[0].population + 1):
             for member in untrained:
                 self._progress.say(
                     f"{member.name} has no result.json with a score. Training it again."
                 )
-        tasks = [Task(self._folder, m, self._config(m), self._seed(m)) for m in untrained]
+        rule = median_rule(self._history) if untrained and settings.stops_early else None
+        tasks = [Task(self._folder, m, self._config(m), self._seeds(m), rule) for m in untrained]
         # The baseline goes first, so that even a short run has it to compare with.
         tasks.sort(key=lambda t: (t.individual.operator != "baseline", -self._cost(t.config)))
         for task in tasks:
@@ -146,39 +169,46 @@ class Loop:
             self._record(outcome)
         return len(tasks)
 
-    def _seed(self, individual: Individual) -> int:
+    def _seeds(self, individual: Individual) -> list[int]:
         key = (individual.population, individual.model)
         sequence = np.random.SeedSequence(self._settings.seed, spawn_key=key)
-        return int(sequence.generate_state(1)[0] >> 1)  # some libraries take only 31 bits
+        # Some libraries take only 31 bits.
+        return (sequence.generate_state(self._settings.repeats) >> 1).tolist()
 
     def _record(self, outcome: Outcome) -> None:
         evaluation = outcome.value or Evaluation(error=outcome.fault)
         if evaluation.disk_fault:
             raise evaluation.disk_fault
+        status = "failed" if evaluation.error else "stopped" if evaluation.stopped else "ok"
         result = Result(
             **vars(outcome.job.individual),
-            status="timeout" if outcome.timed_out else "failed" if evaluation.error else "ok",
+            status="timeout" if outcome.timed_out else status,
             score=evaluation.score,
             error=evaluation.error,
             metrics=evaluation.metrics,
-            seed=outcome.job.seed,
+            seed=outcome.job.seeds[0],
             device=outcome.slot.device,
             slot=outcome.slot.index,
             seconds=round(outcome.seconds, 4),
             finished=round(self._clock.seconds, 4),
             files=evaluation.files,
+            curve=evaluation.curve,
+            total_steps=evaluation.total_steps,
+            scores=evaluation.scores,
         )
         self._folder.model(result.name).write_result(result)
-        self._results[result.name] = result
-        self._weights.add(result)
-        self._count(result)
+        self._add(result)
         if result.error:
             self._progress.failure(result)
 
+    def _add(self, result: Result) -> None:
+        self._results[result.name] = result
+        self._weights.add(result)
+        self._count(result)
+
     def _count(self, result: Result) -> None:
         status = self._status
-        status.evaluations += 1
-        status.failures += result.status != "ok"
+        status.count(result)
         if result.status != "timeout":
             self._longest_job = max(self._longest_job, result.seconds)
         if result.status == "ok":
@@ -192,6 +222,7 @@ class Loop:
             status.generation + share_of_generation,
             status.evaluations,
             status.seconds,
+            self._space.size,
         )
         self._progress.update(status)
 
@@ -214,7 +245,7 @@ class Loop:
 
     def _keeps_failing(self, members: Sequence[Individual]) -> bool:
         results = [self._results[member.name] for member in members if not member.is_elite]
-        if any(result.status == "ok" for result in results):
+        if not all(result.has_failed for result in results):
             self._failure_streak = []
             return False
         streak = self._failure_streak = self._failure_streak + results
@@ -232,7 +263,7 @@ class Loop:
         error, count = Counter(result.error for result in failed).most_common(1)[0]
         log = self._folder.model(next(r.name for r in failed if r.error == error)).err
         again = f"{self._folder.command('resume')} --retry-failed"
-        if self._settings.has_python_objective:  # resuming would use the saved, unmended one
+        if is_from_python(self._settings.function):  # resuming would use the saved, unmended one
             again = f"evolve.search(..., out={self._folder.shown!r})"
         return EvolveError(
             f"The last {len(failed)} individuals all failed, {count} of them with: {error}\n"

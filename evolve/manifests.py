@@ -1,17 +1,18 @@
 """Turning a config into a run's manifest, and telling whether a run may go on under it."""
 
 import hashlib
+import math
 import platform
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .bound_values import bound_values
-from .config import Config
+from .bound_values import bound_values, code_fingerprint
+from .config import Config, locate
 from .errors import ConfigError, InputError, bad_value, in_file, nearest
 from .functions import Function
 from .plugins import Data, find_model
@@ -50,6 +51,12 @@ def check_config(config: Config, settings: Settings) -> None:
                 "it has no marker, so there is nothing to search. "
                 "Replace a value with one, such as {evolve_range: [0, 1]}."
             )
+        if settings.strategy == "grid":
+            for gene in (gene for gene in space.genes if gene.count == math.inf):
+                raise ConfigError(
+                    f"{gene.place.key} is a range of floats, but a grid needs values that it can "
+                    "count. Give it a 'step', or list the values with evolve_choice."
+                )
         if not settings.model:
             return
         model = find_model(settings.model)
@@ -97,10 +104,22 @@ def _file_fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _code_fingerprint(config: Config, settings: Settings, objective: Function | None) -> str | None:
+    file = (settings.function or "").rpartition(":")[0]
+    if file.endswith(".py"):
+        return _file_fingerprint(locate("evolve.function", file, [config.folder, Path.cwd()]))
+    return code_fingerprint(objective)
+
+
 def new_manifest(
-    config: Config, settings: Settings, data: Data | None, objective: Function | None = None
+    config: Config,
+    settings: Settings,
+    overrides: Mapping[str, Any],
+    data: Data | None,
+    objective: Function | None = None,
 ) -> Manifest:
-    versions = {name: version(name) for name in ("evolve-hpo", "numpy", "torch")}
+    versions = {name: version(name) for name in ("evolve-hpo", "numpy", "scipy", "torch")}
+    given = {*config.settings, *clean_overrides(overrides)}
     with in_file(config.source):
         return Manifest(
             config=config.body,
@@ -112,6 +131,8 @@ def new_manifest(
             launch_folder=str(Path.cwd()),
             config_folder=str(config.folder),
             versions={"python": platform.python_version(), **versions},
+            code=_code_fingerprint(config, settings, objective),
+            defaulted=[name for name in names_in("search") if name not in given],
         )
 
 
@@ -123,16 +144,42 @@ def changed_sources(manifest: Manifest) -> list[str]:
     ]
 
 
-def _differences(key: str, old: Any, new: Any) -> Iterator[str]:
+class Change(NamedTuple):
+    """`...` stands for a key that is absent."""
+
+    key: str
+    old: Any
+    new: Any
+
+    def __str__(self) -> str:
+        before, now = ("absent" if value is ... else repr(value) for value in self[1:])
+        return f"{self.key} was {before} and is now {now}"
+
+
+def differences(key: str, old: Any, new: Any) -> Iterator[Change]:
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
     if isinstance(old, dict) and isinstance(new, dict):
         for name in {**old, **new}:
-            yield from _differences(join(key, name), old.get(name, ...), new.get(name, ...))
+            yield from differences(join(key, name), old.get(name, ...), new.get(name, ...))
     elif old != new and repr(old) != repr(new):  # NaN differs from itself
-        before, now = ("absent" if value is ... else repr(value) for value in (old, new))
-        yield f"{key} was {before} and is now {now}"
+        yield Change(key, old, new)
 
 
-def refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
+def continued(where: str, old: Manifest, new: Manifest) -> Manifest:
+    """The manifest for starting a run again in the folder that holds it."""
+    # A release with other defaults must not turn the same command into another run.
+    kept = {name: getattr(old.settings, name) for name in old.defaulted if name in new.defaulted}
+    new = replace(new, settings=replace(new.settings, **kept), starts=old.starts)
+    _refuse_changes(where, old, new)
+    # Genes keep their order even if the keys were moved around.
+    moved = {"data": new.config["data"]} if new.data_fingerprint else {}
+    # Scores from two versions of the code are like those of neither.
+    code = new.code if old.code in (None, new.code) else "edited during the run"
+    return replace(new, config={**old.config, **moved}, code=code)
+
+
+def _refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
     def fixed(manifest: Manifest) -> dict[str, Any]:
         settings = {**vars(manifest.settings), "elites": manifest.settings.elite_count}
         # A built-in model's data is compared by content, wherever the file lies now.
@@ -140,15 +187,16 @@ def refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
         kept = names_in("objective", "search")
         return {**manifest.config, **data, "evolve": {name: settings[name] for name in kept}}
 
-    changes = list(_differences("", fixed(old), fixed(new)))
+    changes = list(map(str, differences("", fixed(old), fixed(new))))
     if not new.settings.model:
-        changes += _differences("objective", old.facts, new.facts)
+        changes += map(str, differences("objective", old.facts, new.facts))
     elif (old.data_fingerprint, old.facts) != (new.data_fingerprint, new.facts):
         changes.insert(0, f"the data has changed ({', '.join(new.sources) or 'generated'})")
     if changes:
         raise InputError(
             f"{where} holds a different run, and results are never mixed: "
-            f"{'; '.join(changes[:5])}. Undo the change, or give another --out."
+            f"{'; '.join(changes[:5])}. Undo the change, or give another --out. "
+            f"With --initial {where}, the new run starts from what is still valid."
         )
 
 

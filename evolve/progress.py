@@ -19,10 +19,31 @@ class Status:
     generation: int = 0
     evaluations: int = 0
     failures: int = 0
+    stopped: int = 0
+    reused: int = 0
     seconds: float = 0.0
     share: float = 0.0
     best: Result | None = None
     ensemble: Ensemble | None = None
+
+    def count(self, result: Result) -> None:
+        if result.reused_from:
+            self.reused += 1
+            return
+        self.evaluations += 1
+        self.failures += result.has_failed
+        self.stopped += result.status == "stopped"
+
+    @property
+    def remarks(self) -> str:
+        """What to say after the number of evaluations."""
+        counts = {
+            "failed": self.failures,
+            "stopped early": self.stopped,
+            "more reused": self.reused,
+        }
+        listed = ", ".join(f"{count} {label}" for label, count in counts.items() if count)
+        return f" ({listed})" if listed else ""
 
 
 def span(seconds: float) -> str:
@@ -32,9 +53,7 @@ def span(seconds: float) -> str:
 
 
 def _line(status: Status) -> str:
-    parts = [f"generation {status.generation}", f"{status.evaluations} trained"]
-    if status.failures:
-        parts[-1] += f" ({status.failures} failed)"
+    parts = [f"generation {status.generation}", f"{status.evaluations} trained{status.remarks}"]
     if status.best:
         parts.append(f"best {status.best.score:.5g}")
     if ensemble := status.ensemble:

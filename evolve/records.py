@@ -33,7 +33,11 @@ class Individual:
 
 @dataclass(frozen=True)
 class Result(Individual):
-    """An individual after training. `finished` is on the run's clock; `files` holds sizes."""
+    """An individual after training. `finished` is on the run's clock; `files` holds sizes.
+
+    `curve` has a few of its reports as (step, best score so far), and `scores` the score of each
+    of several repeats. `reused_from` is its folder in the earlier run that trained it.
+    """
 
     status: str
     score: float | None
@@ -45,6 +49,27 @@ class Result(Individual):
     seconds: float
     finished: float
     files: dict[str, int]
+    curve: list[tuple[int, float]] = field(default_factory=list)
+    total_steps: int | None = None
+    scores: list[float] = field(default_factory=list)
+    reused_from: str | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status not in ("ok", "stopped")
+
+
+@dataclass(frozen=True)
+class Start:
+    """A config that `initial` puts in the first generation.
+
+    With a `source`, the result in that folder is reused if it still has this `score`.
+    """
+
+    genes: dict[str, float]
+    source: str | None = None
+    score: float | None = None
+    with_weights: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,10 +87,10 @@ class Ranking:
     def loss(self, score: float) -> float:
         return -score if self.direction == "maximize" else score
 
-    def key(self, result: Result) -> tuple[float, int, int]:
-        """Failures come last. Ties go to the earlier individual, never the first to finish."""
+    def key(self, result: Result) -> tuple[bool, float, int, int]:
+        """Finished, stopped, failed. Ties go to the earlier individual, not the first to finish."""
         loss = float("inf") if result.score is None else self.loss(result.score)
-        return loss, result.population, result.model
+        return result.status != "ok", loss, result.population, result.model
 
     def best_first(self, results: Iterable[Result]) -> list[Result]:
         return sorted((result for result in results if result.status == "ok"), key=self.key)
@@ -79,11 +104,13 @@ class History:
     ranking: Ranking
     generations: list[list[Result]] = field(default_factory=list)
     best_first: list[Result] = field(default_factory=list)
+    trained: list[Result] = field(default_factory=list)
     tried: set[bytes] = field(default_factory=set)
 
     def add(self, members: Sequence[Individual], results: Mapping[str, Result]) -> None:
         self.generations.append([results[member.trained_in] for member in members])
         for result in (results[member.name] for member in members if not member.is_elite):
+            self.trained.append(result)
             self.tried.add(self.space.identity(self.space.genome(result.genes)))
             if result.status == "ok":
                 bisect.insort(self.best_first, result, key=self.ranking.key)

@@ -52,6 +52,10 @@ class Run:
         self.records = folder.read_results(_warn)
         self._best_first = Ranking(self.settings.direction).best_first(self.records.values())
 
+    def __fspath__(self) -> str:
+        """A run can be given wherever the path of one can."""
+        return str(self.folder)
+
     def __repr__(self) -> str:
         best = f", best score {self.best.score:.5g}" if self._best_first else ""
         return f"<Run {self.store.shown}: {len(self.records)} evaluations{best}>"
@@ -119,6 +123,11 @@ class Run:
 
     def _saved(self, name: str) -> tuple[dict[str, Any], Path]:
         model = self.store.model(name)
+        if model.is_pruned:
+            raise EvolveError(
+                f"The weights of {name} were not kept. Delete its result.json, "
+                f"and train it again with: {self.store.command('resume')}"
+            )
         try:
             model.verify(self.records[name])
         except DamagedFile as damage:

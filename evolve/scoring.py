@@ -1,7 +1,8 @@
 """Reading the score and the metrics from what an objective returned."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from .errors import EvolveError, nearest
@@ -41,6 +42,17 @@ def _flatten(metrics: Mapping[Any, Any], key: str = "") -> dict[str, Any]:
 
 def metrics_of(returned: Any) -> dict[str, Any]:
     return _jsonable(_flatten(returned)) if isinstance(returned, Mapping) else {}
+
+
+def mean_metrics(repeats: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The mean of each number; anything else is taken from the first repeat."""
+    columns: dict[str, list[Any]] = {
+        name: [metrics.get(name) for metrics in repeats] for name in repeats[0]
+    }
+    return {
+        name: fmean(values) if all(type(v) in (int, float) for v in values) else repeats[0][name]
+        for name, values in columns.items()
+    }
 
 
 def score_of(returned: Any, metric: str | None) -> float:

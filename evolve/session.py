@@ -10,12 +10,14 @@ from pathlib import Path
 
 import cloudpickle
 
-from .errors import InputError, Interrupted
+from .constraints import constraint_of
+from .errors import InputError, Interrupted, in_file
 from .evaluator import Evaluator
-from .functions import Function, describe
+from .functions import Function, describe, unpickle
+from .initial import starts
 from .limits import Clock
 from .loop import Loop
-from .manifests import refuse_changes
+from .manifests import continued
 from .plugins import Data, find_model
 from .pool.inline import InlinePool
 from .pool.jobs import Pool
@@ -24,8 +26,10 @@ from .pool.slots import Slot, plan_slots
 from .progress import Progress, span
 from .records import Result
 from .run import Run
+from .settings import is_from_python
 from .space import Space
 from .store import Manifest, RunFolder
+from .strategies import Breeder, Constraint
 from .summary import summary
 
 
@@ -50,13 +54,30 @@ def _stopping_on_signals() -> Iterator[None]:
         yield
 
 
+def _pickled_if_possible(function: Function) -> bytes | None:
+    try:
+        return cloudpickle.dumps(function)
+    except Exception:
+        return None
+
+
+def _saved_function(folder: RunFolder, role: str) -> bytes:
+    if pickled := folder.read_pickled(role):
+        return pickled
+    raise InputError(
+        f"The {role} of {folder.shown} could not be saved. "
+        f"Call evolve.search again with out={folder.shown!r}."
+    )
+
+
 @dataclass
 class Session:
-    """`objective` and `predict` are functions from Python, which a manifest cannot hold."""
+    """The functions here were passed in Python, so a manifest cannot hold them."""
 
     progress: Progress
     objective: Function | None = None
     predict: Function | None = None
+    constraint: Function | None = None
     retry_failed: bool = False
     clock: Clock = field(default_factory=Clock)
 
@@ -69,23 +90,25 @@ class Session:
         for line in data.summary if data else []:
             self.progress.say(line)
         pickled = self._pickled_objective(manifest)
+        with in_file(source):
+            allows = constraint_of(manifest, self.constraint)
         with ExitStack() as stack:
             pool, slots = self._open_pool(stack, manifest, source, pickled, not self.predict)
             if not (folder and folder.holds_run):
+                with in_file(source):
+                    manifest = replace(manifest, starts=starts(manifest, allows, self.progress.say))
                 pool.start()  # an objective that cannot be loaded leaves no folder behind
             folder = folder or RunFolder.new(Path(source).stem)
             stack.enter_context(folder.locked())
             if folder.holds_run:
-                old = folder.read_manifest()
-                refuse_changes(folder.shown, old, manifest)
-                # Genes keep their order even if the keys were moved around.
-                moved = {"data": manifest.config["data"]} if data else {}
-                manifest = replace(manifest, config={**old.config, **moved})
+                manifest = continued(folder.shown, folder.read_manifest(), manifest)
             if data:
                 folder.write_data(data.training, data.test)
             if pickled:
-                folder.write_objective(pickled)
-            return self._run(folder, manifest, pool, slots)
+                folder.write_pickled("objective", pickled)
+            if self.constraint and (saved := _pickled_if_possible(self.constraint)):
+                folder.write_pickled("constraint", saved)
+            return self._run(folder, manifest, allows, pool, slots)
 
     def resume(self, folder: RunFolder, manifest: Manifest) -> Run:
         with ExitStack() as stack:
@@ -95,16 +118,16 @@ class Session:
                 folder.read_data()  # name a damaged copy now, not in every individual's log
                 if manifest.has_test_rows:
                     folder.read_test_data()
-            elif manifest.settings.has_python_objective and not (
-                pickled := folder.read_objective()
-            ):
-                raise InputError(
-                    f"The objective of {folder.shown} could not be saved. "
-                    f"Call evolve.search again with out={folder.shown!r}."
-                )
-            return self._run(
-                folder, manifest, *self._open_pool(stack, manifest, folder.shown, pickled)
-            )
+            elif is_from_python(manifest.settings.function):
+                pickled = _saved_function(folder, "objective")
+            if is_from_python(manifest.settings.constraint):
+                saved = _saved_function(folder, "constraint")
+                advice = f"Start the search again with out={folder.shown!r}."
+                self.constraint = unpickle("constraint", saved, manifest.folders, advice)
+            with in_file(folder.shown):
+                allows = constraint_of(manifest, self.constraint)
+            pool, slots = self._open_pool(stack, manifest, folder.shown, pickled)
+            return self._run(folder, manifest, allows, pool, slots)
 
     def _pickled_objective(self, manifest: Manifest) -> bytes | None:
         try:
@@ -142,25 +165,36 @@ class Session:
         ends = [result.finished for result in results.values()]
         self.clock.carry_over(max([folder.read_state(self.progress.say).seconds, *ends]))
         # With no success at all, going on can only mean that the cause has been mended.
-        if self.retry_failed or all(result.status != "ok" for result in results.values()):
-            results = {name: result for name, result in results.items() if result.status == "ok"}
+        if self.retry_failed or all(result.has_failed for result in results.values()):
+            results = {name: result for name, result in results.items() if not result.has_failed}
         return results
 
-    def _run(self, folder: RunFolder, manifest: Manifest, pool: Pool, slots: list[Slot]) -> Run:
+    def _run(
+        self,
+        folder: RunFolder,
+        manifest: Manifest,
+        allows: Constraint,
+        pool: Pool,
+        slots: list[Slot],
+    ) -> Run:
         settings, say = manifest.settings, self.progress.say
         folder.write_manifest(manifest)
         results = self._earlier_results(folder)
         earlier = len(results)
         say(f"Run       {folder.shown}" + (f", with {earlier} earlier results" if earlier else ""))
         limits = {n: span(v) if n == "time" and v < 1e12 else v for n, v in settings.limits.items()}
+        space = Space(manifest.config)
+        if settings.strategy == "grid":
+            limits["grid of"] = f"{space.size:,.0f} configs"
         say(f"Limits    {', '.join(f'{name} {value}' for name, value in limits.items())}")
         devices = ", ".join(dict.fromkeys(slot.device for slot in slots))
         say(f"Slots     {len(slots)} on {devices}, with {settings.threads} thread(s) each")
         model = find_model(settings.model) if settings.model else None
         loop = Loop(
             folder,
-            Space(manifest.config),
+            space,
             settings,
+            Breeder(space, settings, manifest.starts, allows),
             results,
             pool,
             lambda config: model.cost(config, manifest.facts) if model else 0.0,

@@ -1,11 +1,13 @@
 """The settings of a run. One field here gives the config key, the keyword argument and the flag."""
 
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from .errors import ConfigError, bad_value
-from .schema import Check, duration, integer, number, one_of, option, size, text
+from .schema import Check, duration, integer, list_of, number, one_of, option, size, text
 
 DEFAULT_GENERATIONS = 20
 
@@ -28,6 +30,18 @@ def _generations(key: str, value: Any) -> int:
     return -1 if str(value) == "-1" else integer(1)(key, value)
 
 
+def _starting_point(key: str, value: Any) -> Any:
+    from .config import plain
+
+    if not isinstance(value, Mapping | str | os.PathLike) or value == "":
+        raise bad_value(key, value, "but it must be a config, or the path of a config or a run.")
+    return plain(value, key)
+
+
+def _initial(key: str, value: Any) -> list[Any] | None:
+    return list(list_of(_starting_point)(key, value)) or None
+
+
 @dataclass(frozen=True)
 class Settings:
     function: str | None = _setting(
@@ -40,9 +54,25 @@ class Settings:
     metric: str | None = _setting(
         text, None, "objective", "which returned value counts, as a dotted path"
     )
+    repeats: int = _setting(
+        integer(1, 1000), 1, "objective", "trainings per individual, whose scores are averaged"
+    )
 
+    strategy: str = _setting(
+        one_of("genetic", "random", "grid"), "genetic", "search", "genetic, random or grid"
+    )
+    screening: str = _setting(
+        one_of("gp", "trees", "off"), "gp", "search", "what picks the children: gp, trees or off"
+    )
+    early_stopping: str = _setting(one_of("median", "off"), "median", "search", "median or off")
+    initial: list[Any] | None = _setting(
+        _initial, None, "search", "a config file or an earlier run to start from; may be repeated"
+    )
+    constraint: str | None = _setting(
+        text, None, "search", "f(config) that says whether to train it, as file.py:name"
+    )
     population: int = _setting(
-        integer(1, 100_000), 16, "search", "individuals per generation, elites included"
+        integer(1, 100_000), 8, "search", "individuals per generation, elites included"
     )
     elites: int | None = _setting(
         integer(0), None, "search", "how many of the best are carried over (default: a quarter)"
@@ -51,11 +81,11 @@ class Settings:
         number(0, 1), 0.7, "search", "chance that a pair crosses"
     )
     crossover_power: float = _setting(
-        number(0, 1), 0.4, "search", "share of the genes exchanged, at least one"
+        number(0, 1), 0.25, "search", "share of the genes exchanged, at least one"
     )
     mutation_probability: float = _setting(number(0, 1), 0.3, "search", "chance per gene")
     mutation_power: float = _setting(
-        number(0, 1, "(]"), 0.3, "search", "largest step, as a share of the gene's range"
+        number(0, 1, "(]"), 0.5, "search", "largest step, as a share of the gene's range"
     )
     seed: int = _setting(integer(0), 0, "search", "the source of every random draw")
 
@@ -101,22 +131,22 @@ class Settings:
     )
 
     @property
-    def has_python_objective(self) -> bool:
-        """A function passed in Python has only a label here, such as `<train>`."""
-        return (self.function or "").startswith("<")
-
-    @property
     def elite_count(self) -> int:
-        if self.elites is not None:
-            return self.elites
+        if self.elites is not None or self.strategy != "genetic":
+            return self.elites or 0
         return min(max(1, self.population // 4), self.population - 1)
 
     @property
+    def stops_early(self) -> bool:
+        """A grid is there to compare every config in full."""
+        return self.early_stopping != "off" and self.strategy != "grid"
+
+    @property
     def limits(self) -> dict[str, float]:
-        """The limits in force, by name."""
+        """The limits in force, by name. A grid needs none: it ends by itself."""
         given = {name: getattr(self, name) for name in names_in("limits")}
         given = {name: value for name, value in given.items() if value is not None}
-        return given or {"generations": DEFAULT_GENERATIONS}
+        return given if given or self.strategy == "grid" else {"generations": DEFAULT_GENERATIONS}
 
     def check(self) -> None:
         """Refuse settings that are valid one by one but not together."""
@@ -147,6 +177,11 @@ class Settings:
                 self.elites,
                 f"which leaves no room for children. Keep it below {self.population}.",
             )
+
+
+def is_from_python(function: str | None) -> bool:
+    """A function that was passed in Python has only a label as its setting, such as `<train>`."""
+    return (function or "").startswith("<")
 
 
 def names_in(*groups: str) -> list[str]:

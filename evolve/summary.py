@@ -1,6 +1,6 @@
 """The few lines that tell what a run found."""
 
-from .progress import span
+from .progress import Status, span
 from .run import Run
 from .settings import flag
 
@@ -32,12 +32,16 @@ def test_lines(run: Run) -> list[str]:
 def summary(run: Run) -> list[str]:
     ended_by, store = run.state.ended_by or "signal", run.store
     ending = _ENDINGS.get(ended_by, f"the {ended_by} limit was reached")
-    failures = sum(result.status != "ok" for result in run.records.values())
+    if ended_by == "exhausted" and run.settings.constraint:
+        ending = "no untried config that meets the constraint was found"
+    status = Status()
+    for result in run.records.values():
+        status.count(result)
     lines = [
-        f"Ended after {len(run.records)} evaluations{f' ({failures} failed)' if failures else ''} "
+        f"Ended after {status.evaluations} evaluations{status.remarks} "
         f"in {span(run.state.seconds)}: {ending}."
     ]
-    if failures < len(run.records):
+    if any(result.status == "ok" for result in run.records.values()):
         metric = run.settings.metric or "score"
         for label, trained in [("Baseline", run.baseline), ("Best", run.best)]:
             if trained:

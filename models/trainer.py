@@ -125,11 +125,13 @@ def train(
     batch_size: int,
     check_every: int,
     validate: Callable[[int], Sequence[float]],
+    gives_up: Callable[[], bool] = lambda: False,
 ) -> list[Outcome]:
     """Train each team to its own end, and leave it with the weights of its best check.
 
     `validate(step)` gives each team's loss. One step is chosen for a whole team: choosing for each
-    fold on its own held-out rows would flatter their score.
+    fold on its own held-out rows would flatter their score. `gives_up()` may end the training
+    after a check.
     """
     sizes = [len(team.members) for team in teams]
     states = list(
@@ -155,6 +157,8 @@ def train(
                 for state, loss in zip(states, validate(step), strict=True):
                     if state in due:
                         state.check(step, loss)
+                if any(state.active for state in states) and gives_up():
+                    break
     for state in states:
         state.parameters.copy_(state.best)
     return [state.outcome for state in states]

@@ -71,7 +71,7 @@ def test_elites_are_the_best_so_far_and_are_not_trained_again():
     [({"crossover_probability": 0}, "mutation", 1), ({"mutation_probability": 0}, "crossover", 2)],
 )
 def test_children_record_their_operator_and_parents(settings, operator, parents):
-    children = search(generations=2, **settings).results.query("population == 1")
+    children = search(generations=2, screening="off", **settings).results.query("population == 1")
     assert set(children.operator) == {operator}
     assert set(children.parents.str.count("population_0")) == {parents}
 

@@ -148,5 +148,5 @@ def test_a_walk_visits_each_config_of_a_conditional_space_once():
     space = space_of(
         {"a": List(Bool(), length=(0, 2)), "b": Choice([0, Range(1, 2, discrete=True)])}
     )
-    identities = [space.identity(genome) for genome in space.walk(np.random.default_rng(0))]
+    identities = [space.identity(genome) for genome in space.walk()]
     assert len(identities) == len(set(identities)) == (1 + 2 + 4) * 3

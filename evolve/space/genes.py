@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 Values = NDArray[np.float64]
 # One row per individual and one column per gene. NaN marks a gene that is not active.
 Genomes = NDArray[np.float64]
+# The largest step of a mutation: one for all values, or one for each.
+Power = float | Values
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,10 @@ class ChoiceGene:
     def from_unit(self, unit: Values) -> Values:
         return np.minimum(np.floor(unit * self.count), self.count - 1)
 
-    def mutate(self, values: Values, power: float, rng: Generator) -> Values:
+    def mutate(self, values: Values, power: Power, rng: Generator) -> Values:
         return (values + rng.integers(1, self.count, len(values))) % self.count
 
-    def levels(self, rng: Generator) -> Iterable[float]:
+    def levels(self) -> Iterable[float]:
         return range(self.count)
 
     def extremes(self) -> Iterable[float]:
@@ -69,6 +71,13 @@ class NumberGene:
     def is_fixed(self) -> bool:
         return self.low == self.high
 
+    @property
+    def count(self) -> float:
+        """How many values it can take."""
+        if self.step:
+            return round((self.high - self.low) / self.step) + 1
+        return 1 if self.is_fixed else math.inf
+
     def _warp(self, values: Values) -> Values:
         if self.scale == "linear":
             return values
@@ -88,6 +97,11 @@ class NumberGene:
             values = np.round(values, max(0, 9 - math.floor(math.log10(self.step))))
         return np.clip(values, self.low, self.high) + 0.0
 
+    def to_unit(self, values: Values) -> Values:
+        """0 at `low` and 1 at `high`, on the gene's own scale."""
+        start, end = self._warp(np.array([self.low, self.high]))
+        return (self._warp(values) - start) / (end - start)
+
     def from_unit(self, unit: Values) -> Values:
         # Half a step beyond each bound gives the end values their fair share.
         margin = (self.step or 0) / 2
@@ -99,10 +113,10 @@ class NumberGene:
         start, end = self._warp(np.array([low, high]))
         return self.snap(self._unwarp(start + unit * (end - start)))
 
-    def mutate(self, values: Values, power: float, rng: Generator) -> Values:
+    def mutate(self, values: Values, power: Power, rng: Generator) -> Values:
         start, end = self._warp(np.array([self.low, self.high]))
         shift = rng.uniform(-power, power, len(values))
-        unit = (self._warp(values) - start) / (end - start) + shift
+        unit = self.to_unit(values) + shift
         # Reflect at the bounds: clipping would leave a value on a bound where it is.
         moved = self.snap(self._unwarp(start + (1 - np.abs(1 - np.abs(unit))) * (end - start)))
         if not self.step:
@@ -111,12 +125,9 @@ class NumberGene:
         neighbours = self.snap(values + np.where(upward, self.step, -self.step))
         return np.where(moved == values, neighbours, moved)
 
-    def levels(self, rng: Generator) -> Iterable[float]:
-        """Every value, or one random value if they cannot be counted."""
-        if not self.step:
-            return self.from_unit(rng.random(1))
-        count = round((self.high - self.low) / self.step) + 1
-        return (self.snap(np.array([self.low + i * self.step]))[0] for i in range(count))
+    def levels(self) -> Iterable[float]:
+        values = (self.low + index * (self.step or 0) for index in range(int(self.count)))
+        return (self.snap(np.array([value]))[0] for value in values)
 
     def extremes(self) -> Iterable[float]:
         # The inner value shows a range of floats where whole numbers are needed.

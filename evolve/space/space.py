@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..errors import ConfigError
-from .genes import Genomes, Place, Values
+from .genes import Condition, Genomes, NumberGene, Place, Values
 from .markers import MarkerParser
 
 
@@ -51,15 +52,41 @@ class Space:
     def baseline(self) -> Values:
         return self.settle(self._defaults[None], self._defaults[None])[0]
 
-    def walk(self, rng: Generator) -> Iterator[Values]:
-        """Every genome, if they can be counted; a continuous gene takes one random value."""
+    def closest(self, config: Any) -> Values:
+        """The genome nearest to a whole or partial config; the baseline fills what is missing."""
+        genome = self._defaults.copy()
+        for column, value in self._root.closest(config).items():
+            genome[column] = value
+        return self.settle(genome[None], genome[None])[0]
+
+    @cached_property
+    def size(self) -> float:
+        """How many genomes there are; infinite with a continuous gene."""
+        inside: dict[int | None, list[tuple[Condition | None, float]]] = defaultdict(list)
+        for column, gene in reversed(list(enumerate(self.genes))):
+            size, when = float(gene.count), gene.place.condition
+            if column in inside:
+                sizes = np.ones(int(gene.count))
+                first = gene.low if isinstance(gene, NumberGene) else 0
+                for needed, inner in inside[column]:
+                    assert needed
+                    with np.errstate(over="ignore"):
+                        sizes[int(max(0, needed.low - first)) : int(needed.high - first) + 1] *= (
+                            inner
+                        )
+                size = sum(sizes.tolist())
+            inside[when.column if when else None].append((when, size))
+        return math.prod(size for _, size in inside[None])
+
+    def walk(self) -> Iterator[Values]:
+        """Every genome of a space whose `size` is finite."""
         genome = np.full(len(self.genes), np.nan)
         pending: list[Iterator[float]] = []
         while True:
             for gene in self.genes[len(pending) :]:
                 when = gene.place.condition
                 active = not when or when.low <= genome[when.column] <= when.high
-                pending.append(iter(gene.levels(rng) if active else [math.nan]))
+                pending.append(iter(gene.levels() if active else [math.nan]))
                 genome[len(pending) - 1] = next(pending[-1])
             yield genome.copy()
             while pending and (value := next(pending[-1], None)) is None:

@@ -7,13 +7,13 @@ import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..ensemble import Ensemble, Member
 from ..errors import InputError
-from ..records import Individual, Population, Result
+from ..records import Individual, Population, Result, Start
 from ..settings import Settings
 from .files import (
     PARTIAL,
@@ -27,12 +27,12 @@ from .files import (
     write_csv,
     write_json,
 )
+from .formats import FORMAT, upgraded
 from .model_folder import ModelFolder
 
-FORMAT = 1
 LOCK = ".evolve.lock"
 # What a start that was killed before it wrote run.json can have left, beside the lock.
-_START_FILES = {"run.json", "data.npz", "test.npz", "objective.pkl"}
+_START_FILES = {"run.json", "data.npz", "test.npz", "objective.pkl", "constraint.pkl"}
 Notify = Callable[[str], None]
 
 
@@ -41,7 +41,8 @@ class Manifest:
     """run.json.
 
     `facts` is what a built-in model found in the files named in `sources`, or else the values
-    that a Python objective carries.
+    that a Python objective carries; `code` is a fingerprint of the objective's code. `defaulted`
+    names the search settings that the user did not give.
     """
 
     config: dict[str, Any]
@@ -53,6 +54,9 @@ class Manifest:
     launch_folder: str
     config_folder: str
     versions: dict[str, str]
+    code: str | None
+    defaulted: list[str]
+    starts: list[Start] = field(default_factory=list)
 
     @property
     def folders(self) -> list[Path]:
@@ -145,18 +149,20 @@ class RunFolder:
         if not self.holds_run:
             raise InputError(f"{self.shown} has no run.json. Give the folder that a run wrote.")
         content: dict[str, Any] = read_json(self.path / "run.json", dict)
-        if content.get("format", FORMAT) != FORMAT:
+        if content.get("format", FORMAT) not in range(1, FORMAT + 1):
             raise InputError(
-                f"{self.shown} has format {content['format']}, but this release reads format "
-                f"{FORMAT}. Upgrade evolve."
+                f"{self.shown} has format {content['format']}, but this release reads formats up "
+                f"to {FORMAT}. Upgrade evolve."
             )
 
-        def build(format: int, settings: Any, written_in: str, **rest: Any) -> Manifest:
-            return self._relocated(
-                Manifest(settings=_loaded_settings(settings), **rest), written_in
-            )
+        def build(
+            format: int, settings: Any, starts: Any, written_in: str, **rest: Any
+        ) -> Manifest:
+            starts = [Start(**start) for start in starts]
+            manifest = Manifest(settings=_loaded_settings(settings), starts=starts, **rest)
+            return self._relocated(manifest, written_in)
 
-        return read_json(self.path / "run.json", build)
+        return read_json(self.path / "run.json", lambda **saved: build(**upgraded(saved)))
 
     def _relocated(self, manifest: Manifest, written_in: str) -> Manifest:
         """A run that was copied along with its code uses the copy."""
@@ -193,12 +199,13 @@ class RunFolder:
                 f"{damage} Repeat the run's first command to write it again."
             ) from None
 
-    def write_objective(self, pickled: bytes) -> None:
-        with replacing(self.path / "objective.pkl", binary=True) as file:
+    def write_pickled(self, role: str, pickled: bytes) -> None:
+        """`role` is objective or constraint."""
+        with replacing(self.path / f"{role}.pkl", binary=True) as file:
             file.write(pickled)
 
-    def read_objective(self) -> bytes | None:
-        path = self.path / "objective.pkl"
+    def read_pickled(self, role: str) -> bytes | None:
+        path = self.path / f"{role}.pkl"
         return path.read_bytes() if path.exists() else None
 
     def _population_file(self, generation: int) -> Path:

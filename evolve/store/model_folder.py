@@ -1,7 +1,7 @@
 """One `population_i/model_j` folder."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,35 @@ class ModelFolder:
             shutil.rmtree(self.path)
         self.weights.mkdir(parents=True)
         (self.path / "config.json").write_text(to_json(config))
+
+    def repeat(self, number: int) -> "ModelFolder":
+        """The folder of a further training of this individual."""
+        return ModelFolder(self.path / f"repeat_{number}")
+
+    def drop_model(self) -> None:
+        self.predictions.unlink(missing_ok=True)
+        shutil.rmtree(self.weights, ignore_errors=True)
+
+    def copy_from(
+        self, source: "ModelFolder", result: Result, config: dict[str, Any], with_weights: bool
+    ) -> Result:
+        """Take over another run's training as `result`; return it with the files that came."""
+        self.start(config)
+        with_weights = with_weights and not source.is_pruned
+        left = {"config.json", self._result.name, *([] if with_weights else [self.weights.name])}
+        shutil.copytree(
+            source.path,
+            self.path,
+            ignore=lambda folder, names: left.intersection(
+                names if folder == str(source.path) else []
+            ),
+            dirs_exist_ok=True,
+        )
+        if weight_bytes(result) and not with_weights:
+            self.prune()
+        result = replace(result, files=self.seal())
+        self.write_result(result)
+        return result
 
     def write_curves(self, points: list[dict[str, float]]) -> None:
         (self.path / "curves.json").write_text(to_json(points))
@@ -94,7 +123,7 @@ class ModelFolder:
         return self._pruned.exists()
 
     def prune(self) -> None:
-        self._pruned.write_text("The weights were deleted to stay within keep_disk.\n")
+        self._pruned.write_text("The weights were not kept, to save room.\n")
         sync(self.path)
         shutil.rmtree(self.weights, ignore_errors=True)
 

@@ -1,1 +1,6 @@
-"""Strategies are pure: (space, history, settings, rng) -> the next population."""
+"""Strategies do no I/O, and what they propose depends on (space, settings, history, rng) alone."""
+
+from .breeder import Breeder
+from .candidates import Constraint
+
+__all__ = ["Breeder", "Constraint"]

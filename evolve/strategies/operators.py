@@ -5,6 +5,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from ..space import Genomes, Space
+from ..space.genes import Power
 
 
 def select_pairs(parent_count: int, pair_count: int, rng: Generator) -> NDArray[np.intp]:
@@ -42,13 +43,13 @@ def crossover(
 
 
 def mutate(
-    space: Space, genomes: Genomes, probability: float, power: float, rng: Generator
+    space: Space, genomes: Genomes, probability: float | Genomes, power: Power, rng: Generator
 ) -> Genomes:
     """Move each active gene with the given probability. A chosen gene always changes."""
     chosen = (rng.random(genomes.shape) < probability) & ~np.isnan(genomes)
-    mutants = genomes.copy()
+    mutants, powers = genomes.copy(), np.broadcast_to(power, len(genomes))
     for column, gene in enumerate(space.genes):
         rows = chosen[:, column]
         if not gene.is_fixed and rows.any():
-            mutants[rows, column] = gene.mutate(genomes[rows, column], power, rng)
+            mutants[rows, column] = gene.mutate(genomes[rows, column], powers[rows], rng)
     return space.settle(mutants, space.draw(len(genomes), rng))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -81,17 +82,16 @@ def fit(config: MlpConfig, trial: Trial, training: Arrays, facts: Facts) -> dict
 
     def validate(step: int) -> list[float]:
         prediction, stretch = held_out()
-        loss = prediction.scores(y)[loss_name]
-        seen = _prediction(outputs_on(folds.seen), stretch).scores(folds.seen.y)[loss_name]
-        if math.isfinite(loss + seen):
-            trial.report(step, loss, training=seen)
-        return [loss]
+        scores, metric = prediction.scores(y), trial.metric or loss_name
+        seen = _prediction(outputs_on(folds.seen), stretch).scores(folds.seen.y)
+        if math.isfinite(scores[loss_name] + seen[loss_name]):
+            trial.report(step, scores[metric], training=seen[metric])
+        return [scores[loss_name]]
 
     steps = config.total_steps(len(folds.rows[0]))
     team = trainer.Team(members, config.optimizer, config.schedule, steps)
-    (outcome,) = trainer.train(
-        stack, [team], batch_size, math.ceil(steps / config.checks), validate
-    )
+    check_every, gives_up = math.ceil(steps / config.checks), partial(trial.should_stop, steps)
+    (outcome,) = trainer.train(stack, [team], batch_size, check_every, validate, gives_up)
     if not outcome.best_step:
         raise Diverged("the loss was never finite; the learning rate may be too high")
 

@@ -1,0 +1,112 @@
+"""The `initial` setting: configs to begin with, and earlier runs to learn from."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .config import locate, plain, read_file
+from .errors import ConfigError, bad_value, in_file
+from .manifests import Change, differences
+from .records import Ranking, Result, Start
+from .schema import join
+from .space import Space
+from .store import Manifest, RunFolder
+from .store.folder import Notify
+from .strategies import Constraint
+from .survivors import survivors
+
+
+def starts(manifest: Manifest, allows: Constraint, notify: Notify) -> list[Start]:
+    """Reusable results come first, so that a config which is also given is not trained again."""
+    space, found = Space(manifest.config), []
+    for index, entry in enumerate(manifest.settings.initial or []):
+        key = f"evolve.initial.{index}"
+        if isinstance(entry, dict):
+            found.append(_from_config(key, entry, manifest, space, allows))
+        elif (path := locate(key, entry, manifest.folders)).is_dir():
+            found += _from_run(RunFolder(path), manifest, space, allows, notify)
+        else:
+            found += _from_file(path, manifest, space, allows)
+    return sorted(found, key=lambda start: start.source is None)
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any], manifest: Manifest) -> Iterator[Change]:
+    # A built-in model's data is compared by its fingerprint, wherever the file lies.
+    data = {"data": None} if manifest.settings.model else {}
+    return differences("", old | data, new | data)
+
+
+def _from_file(path: Path, manifest: Manifest, space: Space, allows: Constraint) -> list[Start]:
+    with in_file(str(path)):
+        content = plain(read_file(path))
+        configs = enumerate(content) if isinstance(content, list) else [("", content)]
+        return [_from_config(str(key), config, manifest, space, allows) for key, config in configs]
+
+
+def _from_config(
+    key: str, config: Any, manifest: Manifest, space: Space, allows: Constraint
+) -> Start:
+    if not isinstance(config, dict):
+        raise ConfigError(f"{key or 'it'} is not a config. Write 'key: value', or a list of such.")
+    genome = space.closest(config)
+    built = space.config(genome)
+    for name, given, nearest in _changes(config, built, manifest):
+        if given is ...:
+            continue
+        if nearest is ...:
+            raise bad_value(join(key, name), given, "but the config has no such key. Remove it.")
+        raise bad_value(
+            join(key, name), given, f"which the config cannot give. Use one like {nearest!r}."
+        )
+    if not allows(built):
+        raise ConfigError(f"{key or 'it'} breaks the constraint. Remove it from 'initial'.")
+    return Start(space.named(genome))
+
+
+def _why_unlike(old: Manifest, new: Manifest) -> str | None:
+    """What would make the scores of two runs differ for one config."""
+    for name in ("function", "model", "metric", "direction", "repeats"):
+        before, now = getattr(old.settings, name), getattr(new.settings, name)
+        if before != now:
+            return f"{name} was {before!r} and is now {now!r}"
+    if old.code and new.code and old.code != new.code:
+        return "the objective's code has changed"
+    if old.data_fingerprint != new.data_fingerprint:
+        return "the data has changed, or the seed that splits it"
+    return next(map(str, differences("objective", old.facts, new.facts)), None)
+
+
+def _from_run(
+    folder: RunFolder, manifest: Manifest, space: Space, allows: Constraint, notify: Notify
+) -> list[Start]:
+    """The results that still hold or, if none does, the best configs as far as they fit."""
+    old, settings = folder.read_manifest(), manifest.settings
+    old_space, ranking = Space(old.config), Ranking(old.settings.direction)
+    results = folder.read_results(notify, verify=True)
+    wanted = ("ok", "stopped") if settings.stops_early else ("ok",)
+    scored = sorted((r for r in results.values() if r.status in wanted), key=ranking.key)
+    unlike = reason = _why_unlike(old, manifest)
+    genes: dict[str, dict[str, float]] = {}
+    valid: list[Result] = []
+    for result in scored:
+        config = old_space.config(old_space.genome(result.genes))
+        built = space.config(genome := space.closest(config))
+        if allows(built):
+            genes[result.name] = space.named(genome)
+            change = next(_changes(config, built, manifest), None)
+            reason = reason or (change and str(change))
+            valid += [] if unlike or change else [result]
+    if not valid:
+        best = list(genes.values())[: max(1, settings.population // 2)]
+        notify(
+            f"Initial   no result of {folder.shown} holds here: {reason or 'it has no usable one'}."
+            + (f" Its best {len(best)} configs are trained again." if best else "")
+        )
+        return list(map(Start, best))
+    notify(f"Initial   {len(valid)} of the {len(results)} results of {folder.shown} are reused")
+    members = [results[name] for name in folder.last_members() if name in results]
+    kept = {result.name for result in survivors(settings, valid, members)}
+    return [
+        Start(genes[r.name], str(folder.model(r.name).path), r.score, with_weights=r.name in kept)
+        for r in valid
+    ]

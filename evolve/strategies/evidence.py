@@ -1,0 +1,43 @@
+"""The part of the history that a surrogate learns from: bounded, so that long runs stay quick."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..records import History, Result
+from ..space import Genomes
+from ..space.genes import Values
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A failure's loss is infinite."""
+
+    results: list[Result]
+    genomes: Genomes
+    losses: Values
+
+
+def evidence(history: History, count: int, most: int) -> Evidence:
+    """Up to `most` of the first `count` results: the best, the latest, and a spread of all.
+
+    `count` must be the end of a generation.
+    """
+    trained = history.trained
+    if count <= most:
+        results = trained[:count]
+    else:
+        last = trained[count - 1].population
+        best = (result for result in history.best_first if result.population <= last)
+        spread = (trained[i] for i in np.linspace(0, count - 1, most // 4, dtype=int))
+        chosen = {result.name: result for result in (*itertools.islice(best, most // 2), *spread)}
+        for index in itertools.takewhile(lambda _: len(chosen) < most, reversed(range(count))):
+            chosen[trained[index].name] = trained[index]
+        results = list(chosen.values())
+    losses = np.array([history.ranking.key(result)[1] for result in results])
+    statuses = np.array([result.status for result in results])
+    if (stopped := statuses == "stopped").any() and (finished := statuses == "ok").any():
+        # What it would have scored is unknown, but it was behind the median.
+        losses[stopped] = np.maximum(losses[stopped], np.median(losses[finished]))
+    return Evidence(results, np.array([history.space.genome(r.genes) for r in results]), losses)

@@ -1,0 +1,143 @@
+"""The screened genetic algorithm: breed hundreds of children, and train the few that promise most.
+
+Parents come from the whole run, ranked by a surrogate so that one lucky score does not rule.
+"""
+
+import bisect
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from threadpoolctl import ThreadpoolController
+
+from ..records import History
+from ..settings import Settings
+from ..space import Genomes, Space
+from ..space.genes import Values
+from ..surrogates import gaussian_process
+from ..surrogates.features import Encoder
+from ..surrogates.surrogate import Surrogate, targets
+from .candidates import Candidate, Gate
+from .evidence import evidence
+from .offspring import Brood, mate
+
+MOST_RESULTS = {"gp": 256, "trees": 1024}
+# The kernel is fitted again each time the run has grown by this factor.
+REFIT_GROWTH = 1.15
+PARENTS, CHILDREN, STRANGERS = 12, 400, 60
+# The most promising children get mutants of their own.
+FAVOURITES, GRANDCHILDREN = 40, 400
+# A child's mutation power is drawn from the setting down to this share of it.
+FINEST_POWER = 0.05
+# A larger population gets a brood for each so many members, which keeps its cost linear.
+PICKS_PER_BROOD = 32
+
+
+class Screening:
+    def __init__(self, space: Space, settings: Settings) -> None:
+        self._space, self._settings = space, settings
+        self._most = MOST_RESULTS[settings.screening]
+        self._kernels: dict[int, gaussian_process.Kernel] = {}
+        # More threads would change the last digits from one machine to the next, and gain nothing.
+        self._threads = ThreadpoolController().select(user_api="blas")
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self._space)
+
+    def propose(
+        self, history: History, gate: Gate, count: int, rng: Generator
+    ) -> Iterator[Candidate]:
+        if not history.best_first or self._space.size <= len(history.tried):
+            return iter([])
+        with self._threads.limit(limits=1):
+            return iter(self._screen(history, gate, count, rng))
+
+    def _screen(self, history: History, gate: Gate, count: int, rng: Generator) -> list[Candidate]:
+        known = evidence(history, len(history.trained), self._most)
+        surrogate = self._surrogate(history, known.genomes, targets(known.losses), rng)
+        boldness = surrogate.boldness(len(history.trained))
+        ranked = np.argsort(surrogate.fitted, kind="stable")
+        ranked = ranked[np.isfinite(known.losses[ranked])][:PARENTS]
+        parents, genomes = [known.results[row] for row in ranked], known.genomes[ranked]
+        seen = {genome.tobytes() for genome in known.genomes}
+        picked: list[Candidate] = []
+        while wanted := min(count - len(picked), PICKS_PER_BROOD):
+            brood = self._brood(genomes, surrogate, seen, rng)
+            rows = list(_pick(brood.genomes, surrogate, gate, wanted, boldness))
+            picked += [brood.candidate(row, parents) for row in rows]
+            if not rows:
+                break
+        return picked
+
+    def _surrogate(
+        self, history: History, genomes: Genomes, values: Values, rng: Generator
+    ) -> Surrogate:
+        if self._settings.screening == "trees":
+            from ..surrogates.trees import Trees  # scikit-learn takes most of a second to load
+
+            return Trees(self._encoder, genomes, values, rng)
+        count = _last_refit(history)
+        if count not in self._kernels:
+            then = evidence(history, count, self._most)
+            kernel = gaussian_process.fit_kernel(self._encoder, then.genomes, targets(then.losses))
+            self._kernels = {count: kernel}
+        return gaussian_process.GaussianProcess(
+            self._encoder, self._kernels[count], genomes, values
+        )
+
+    def _brood(
+        self, parents: Genomes, surrogate: Surrogate, seen: set[bytes], rng: Generator
+    ) -> Brood:
+        children = self._mutants(mate(self._space, parents, CHILDREN, self._settings, rng), rng)
+        strangers = Brood.of_strangers(self._space.sample(STRANGERS, rng))
+        brood = _unseen(Brood.joined(children, strangers), seen)
+        if not len(brood.genomes):
+            return brood
+        forecast = surrogate.forecast(brood.genomes)
+        favourites = np.argsort(forecast.mean - np.sqrt(forecast.variance), kind="stable")
+        grandchildren = self._mutants(
+            brood.only(rng.choice(favourites[:FAVOURITES], GRANDCHILDREN)), rng
+        )
+        return _unseen(Brood.joined(brood, grandchildren), seen)
+
+    def _mutants(self, brood: Brood, rng: Generator) -> Brood:
+        settings = self._settings
+        power = settings.mutation_power * FINEST_POWER ** rng.random(len(brood.genomes)) ** 2
+        return brood.mutants(self._space, settings.mutation_probability, power, rng)
+
+
+def _last_refit(history: History) -> int:
+    """How many results there were at the last refit. A resumed run must find the same moment."""
+    trained = history.trained
+    mark = REFIT_GROWTH ** math.floor(math.log(len(trained), REFIT_GROWTH))
+    generation = trained[min(math.ceil(mark), len(trained)) - 1].population
+    return bisect.bisect_right(trained, generation, key=lambda result: result.population)
+
+
+def _unseen(brood: Brood, seen: set[bytes]) -> Brood:
+    """The gate has the last word on what is new; this spares it and the surrogate most repeats."""
+    first_rows: dict[bytes, int] = {}
+    for row, genome in enumerate(brood.genomes):
+        first_rows.setdefault(genome.tobytes(), row)
+    return brood.only([row for key, row in first_rows.items() if key not in seen])
+
+
+def _pick(
+    genomes: Genomes, surrogate: Surrogate, gate: Gate, count: int, boldness: float
+) -> Iterator[int]:
+    """Rows by their lower confidence bound, from the safest pick to the boldest."""
+    if not len(genomes):
+        return
+    forecast, is_open = surrogate.forecast(genomes), np.ones(len(genomes), dtype=bool)
+    # Evenly spaced quantiles of an exponential distribution.
+    for weight in -boldness * np.log1p(-(np.arange(count) + 0.5) / count):
+        order = np.argsort(forecast.mean - weight * np.sqrt(forecast.variance), kind="stable")
+        for row in order[is_open[order]]:
+            is_open[row] = False
+            if gate.admit(genomes[row]):
+                forecast.expect(row)
+                yield row
+                break
