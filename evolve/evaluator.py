@@ -1,6 +1,7 @@
 """Training one individual. This is the handler that the pool runs in its workers."""
 
 import copy
+import math
 import os
 import random
 import sys
@@ -18,10 +19,10 @@ from .functions import Function, describe, load_function, takes_trial, unpickle
 from .plugins import Facts, find_model
 from .pool.capture import capture
 from .pool.slots import Slot
-from .records import Individual, Ranking
+from .records import Curve, Individual, Ranking
 from .scoring import BadScore, mean_metrics, metrics_of, score_of
 from .settings import Settings
-from .stopping import Curve, MedianRule, condensed
+from .stopping import MedianRule, Watch
 from .store import ModelFolder, RunFolder
 from .store.files import Arrays
 from .trial import Trial
@@ -44,11 +45,15 @@ class Evaluation:
     error: str | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
     files: dict[str, int] = field(default_factory=dict)
-    stopped: bool = False
     curve: Curve = field(default_factory=list)
     total_steps: int | None = None
+    projected_score: float | None = None
     scores: list[float] = field(default_factory=list)
     disk_fault: OSError | None = None
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.error else "ok" if self.projected_score is None else "stopped"
 
 
 def _seed_global_generators(seed: int) -> None:
@@ -123,7 +128,7 @@ class Evaluator:
         """The first repeat is the model that is kept, and the only one that may stop early."""
         first = self._train(task, folder, task.seeds[0], task.rule)
         first = replace(first, files=folder.seal())
-        if first.error or first.stopped or len(task.seeds) == 1:
+        if first.status != "ok" or len(task.seeds) == 1:
             return first
         repeats = [first]
         for number, seed in enumerate(task.seeds[1:], start=1):
@@ -141,16 +146,16 @@ class Evaluator:
         self, task: Task, folder: ModelFolder, seed: int, rule: MedianRule | None
     ) -> Evaluation:
         settings = self._settings
-        generation = task.individual.population
-        trial = Trial(folder.path, seed, generation, self._device, settings.metric, rule)
+        generation, watch = task.individual.population, Watch(Ranking(settings.direction), rule)
+        trial = Trial(folder.path, seed, generation, self._device, settings.metric, watch)
         _seed_global_generators(seed)
         score, error, metrics = None, None, {}
         launch_folder = Path.cwd()
         try:
             returned = self._objective(replace(task, config=copy.deepcopy(task.config)), trial)
             metrics = metrics_of(returned)
-            if trial.is_stopped and returned is None:
-                returned = trial.best_score
+            if returned is None and watch.projected_score is not None:
+                returned = watch.curve[-1][1] if watch.curve else math.nan
             score = score_of(returned, settings.metric)
         except BadScore as bad:
             error = str(bad)
@@ -163,12 +168,5 @@ class Evaluator:
             os.chdir(launch_folder)
         if trial.curves:
             folder.write_curves(trial.curves)
-        curve = condensed(trial.curves, Ranking(settings.direction))
-        return Evaluation(
-            score,
-            error,
-            metrics,
-            stopped=trial.is_stopped,
-            curve=curve,
-            total_steps=trial.total_steps,
-        )
+        projected = None if error else watch.projected_score
+        return Evaluation(score, error, metrics, {}, watch.curve, watch.total_steps, projected)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from . import limits
-from .errors import EvolveError
+from .errors import EvolveError, InputError
 from .evaluator import Evaluation, Task
 from .pool.jobs import Outcome, Pool
 from .progress import Progress, Status
@@ -179,10 +179,9 @@ class Loop:
         evaluation = outcome.value or Evaluation(error=outcome.fault)
         if evaluation.disk_fault:
             raise evaluation.disk_fault
-        status = "failed" if evaluation.error else "stopped" if evaluation.stopped else "ok"
         result = Result(
             **vars(outcome.job.individual),
-            status="timeout" if outcome.timed_out else status,
+            status="timeout" if outcome.timed_out else evaluation.status,
             score=evaluation.score,
             error=evaluation.error,
             metrics=evaluation.metrics,
@@ -194,6 +193,7 @@ class Loop:
             files=evaluation.files,
             curve=evaluation.curve,
             total_steps=evaluation.total_steps,
+            projected_score=evaluation.projected_score,
             scores=evaluation.scores,
         )
         self._folder.model(result.name).write_result(result)
@@ -255,6 +255,11 @@ class Loop:
 
     def _failure(self) -> EvolveError:
         failed = self._failure_streak or list(self._results.values())
+        if not failed and not self._folder.has_population(0) and self._settings.constraint:
+            return InputError(
+                "The constraint allows none of the configs that were drawn. "
+                "Loosen it, narrow the ranges, or give a config that meets it as 'initial'."
+            )
         if not failed:
             return EvolveError(
                 "No individual finished in time. "

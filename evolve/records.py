@@ -7,6 +7,8 @@ from typing import Any
 
 from .space import Space
 
+Curve = list[tuple[int, float]]
+
 
 @dataclass(frozen=True)
 class Individual:
@@ -36,7 +38,8 @@ class Result(Individual):
     """An individual after training. `finished` is on the run's clock; `files` holds sizes.
 
     `curve` has a few of its reports as (step, best score so far), and `scores` the score of each
-    of several repeats. `reused_from` is its folder in the earlier run that trained it.
+    of several repeats. `projected_score` is a guess at where a stopped one would have ended.
+    `reused_from` is its folder in the earlier run that trained it.
     """
 
     status: str
@@ -49,8 +52,9 @@ class Result(Individual):
     seconds: float
     finished: float
     files: dict[str, int]
-    curve: list[tuple[int, float]] = field(default_factory=list)
+    curve: Curve = field(default_factory=list)
     total_steps: int | None = None
+    projected_score: float | None = None
     scores: list[float] = field(default_factory=list)
     reused_from: str | None = None
 

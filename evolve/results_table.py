@@ -15,7 +15,7 @@ def results_table(
     """The column names and the rows. A row lacks the genes that were not active."""
     rows = [
         {
-            **{name: getattr(result, name) for name in [*COLUMNS, "error"]},
+            **{name: getattr(result, name) for name in [*COLUMNS, "error", "reused_from"]},
             "parents": " ".join(result.parents),
             **{f"params.{k}": v for k, v in space.params(space.genome(result.genes)).items()},
             **{f"metrics.{name}": value for name, value in result.metrics.items()},
@@ -24,4 +24,5 @@ def results_table(
     ]
     params = [f"params.{gene.place.key}" for gene in space.genes]
     metrics = [name for row in rows for name in row if name.startswith("metrics.")]
-    return list(dict.fromkeys([*COLUMNS, *params, *metrics, "error"])), rows
+    reused = ["reused_from" for row in rows if row["reused_from"]]
+    return list(dict.fromkeys([*COLUMNS, *params, *metrics, "error", *reused])), rows

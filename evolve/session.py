@@ -189,6 +189,8 @@ class Session:
         say(f"Limits    {', '.join(f'{name} {value}' for name, value in limits.items())}")
         devices = ", ".join(dict.fromkeys(slot.device for slot in slots))
         say(f"Slots     {len(slots)} on {devices}, with {settings.threads} thread(s) each")
+        if len(slots) > (children := settings.population - settings.elite_count):
+            say(f"          A generation has {children} to train. A larger --population uses more.")
         model = find_model(settings.model) if settings.model else None
         loop = Loop(
             folder,

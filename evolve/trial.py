@@ -1,11 +1,11 @@
 """What an objective knows about the individual that it trains."""
 
-import math
 from pathlib import Path
 from typing import Any
 
 from .ensemble import HeldOut
-from .stopping import MedianRule
+from .records import Ranking
+from .stopping import Watch
 from .store import ModelFolder
 from .store.files import write_arrays
 
@@ -20,7 +20,7 @@ class Trial:
         generation: int,
         device: str,
         metric: str | None = None,
-        rule: MedianRule | None = None,
+        watch: Watch | None = None,
     ) -> None:
         self.folder = folder
         self.weights = ModelFolder(folder).weights
@@ -29,19 +29,13 @@ class Trial:
         self.device = device
         self.metric = metric
         self.curves: list[dict[str, float]] = []
-        self.total_steps: int | None = None
-        self.best_score = math.nan
-        self._rule = rule
-        self._step = 0
-        self._stopped_at: int | None = None
+        self._watch = watch or Watch(Ranking(None), None)
 
     def report(self, step: int, score: float, **others: float) -> None:
         """Add a point to the learning curves, which are saved as curves.json."""
         values = {name: float(value) for name, value in {"score": score, **others}.items()}
         self.curves.append({"step": int(step), **values})
-        self._step = int(step)
-        if self._rule and math.isfinite(score := values["score"]):
-            self.best_score = min(score, self.best_score, key=self._rule.ranking.loss)
+        self._watch.add(int(step), values["score"])
 
     def should_stop(self, total_steps: int | None = None) -> bool:
         """Whether the reports so far are hopeless. If so, return the score as it stands.
@@ -49,16 +43,7 @@ class Trial:
         Give `total_steps` if it differs between individuals, so that they are compared at the
         same share of their training.
         """
-        self.total_steps = None if total_steps is None else int(total_steps)
-        rule = self._rule
-        if rule and self.curves and rule.is_hopeless(self._step, self.total_steps, self.best_score):
-            self._stopped_at = self._step
-        return self.is_stopped
-
-    @property
-    def is_stopped(self) -> bool:
-        """It was told to stop, and has not trained on regardless."""
-        return self._stopped_at == self._step
+        return self._watch.should_stop(None if total_steps is None else int(total_steps))
 
     def save_predictions(
         self, y: Any, mean: Any = None, std: Any = None, proba: Any = None, classes: Any = None

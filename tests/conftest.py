@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import evolve
+
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parents[1]
 EVOLVE = [sys.executable, "-m", "evolve"]
+PLANE = {"x": evolve.Range(-5, 5, default=4), "y": evolve.Range(-5, 5, default=4)}
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +29,15 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("set EVOLVE_DATA to the folder of real data")
     return folder
+
+
+def bowl(config):
+    return (config["x"] - 1) ** 2 + (config["y"] + 2) ** 2
+
+
+def search(objective=bowl, config=PLANE, **options):
+    defaults = {"direction": "minimize", "workers": 0, "progress": False}
+    return evolve.search(objective, config, **defaults | options)
 
 
 def cli(*arguments, status=0):

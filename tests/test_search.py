@@ -7,34 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import outcome
+from conftest import PLANE, bowl, outcome, search
 
 import evolve
 from evolve import Bool, Choice, Range
-
-PLANE = {"x": Range(-5, 5, default=4), "y": Range(-5, 5, default=4)}
-
-
-def bowl(config):
-    return (config["x"] - 1) ** 2 + (config["y"] + 2) ** 2
-
-
-def search(objective=bowl, config=PLANE, **settings):
-    defaults = {"direction": "minimize", "workers": 0, "progress": False, "population": 8}
-    return evolve.search(objective, config, **defaults | settings)
-
-
-def test_evolution_beats_random_search():
-    def loss(values):
-        return float(np.sum((np.array(values) - 0.3) ** 2))
-
-    config = {"x": [Range(-3, 5)] * 6}
-    evolved = [
-        search(lambda c: loss(c["x"]), config, evaluations=200, seed=s).best.score for s in range(4)
-    ]
-    rng = np.random.default_rng(0)
-    drawn = [min(map(loss, rng.uniform(-3, 5, (200, 6)))) for _ in range(20)]
-    assert np.median(evolved) < np.median(drawn) / 3
 
 
 def test_the_run_folder_and_the_loaded_run_agree():

@@ -19,7 +19,8 @@ from problems import whole
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.preprocessing import scale
 
 import evolve
 from evolve.plugins import find_model
@@ -80,10 +81,28 @@ def concrete_mlp(data):
     return grid | {"dropout": [0, 0.03, 0.1]}, curve
 
 
-TASKS = [digits_network, wine_boosting, concrete_mlp]
+def energy_network(data):
+    """Adam for 40 epochs; the score is the log of the RMSE. It played no part in the tuning."""
+    table = scale(pd.read_csv(data / "uci/energy.csv"))
+    x, x_valid, y, y_valid = train_test_split(table[:, :-1], table[:, -1], random_state=0)
+
+    def curve(width, depth, **options):
+        network = MLPRegressor(hidden_layer_sizes=[width] * depth, random_state=0, **options)
+        for epoch in range(1, 41):
+            yield (
+                epoch,
+                np.log(np.mean((network.partial_fit(x, y).predict(x_valid) - y_valid) ** 2)) / 2,
+            )
+
+    grid = {"learning_rate_init": np.geomspace(1e-4, 0.3, 9), "alpha": np.geomspace(1e-5, 1, 6)}
+    grid |= {"width": [4, 8, 16, 32, 64], "depth": [1, 2, 3], "batch_size": [48, 96, 192]}
+    return grid | {"activation": ["logistic", "tanh", "relu"]}, curve
 
 
-def search(grid, curve_of, seed, evaluations, early_stopping):
+TASKS = [digits_network, wine_boosting, concrete_mlp, energy_network]
+
+
+def search(grid, curve_of, strategy, seed, evaluations, early_stopping):
     """For each evaluation: its steps, its score if it finished, and its score had it finished."""
     rows = []
 
@@ -100,6 +119,7 @@ def search(grid, curve_of, seed, evaluations, early_stopping):
     space = {name: whole(0, len(values) - 1) for name, values in grid.items()}
     with tempfile.TemporaryDirectory() as folder:
         settings = {"seed": seed, "evaluations": evaluations, "early_stopping": early_stopping}
+        settings["strategy"] = strategy
         evolve.search(
             objective,
             space,
@@ -151,14 +171,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("curves", type=Path)
+    parser.add_argument("--strategy", default="genetic")
     parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()
     known = json.loads(arguments.curves.read_text()) if arguments.curves.exists() else {}
     print("| task | score, off | score, median | steps | steps to equal off | records stopped |")
     for task in TASKS:
-        run = partial(search, *replayed(task, arguments.data, known))
+        run = partial(search, *replayed(task, arguments.data, known), arguments.strategy)
         print(
-            "|", " | ".join([task.__name__, *compare(run, range(arguments.seeds))]), "|", flush=True
+            "|",
+            " | ".join([task.__name__, *compare(run, range(100, 100 + arguments.seeds))]),
+            "|",
+            flush=True,
         )
         arguments.curves.write_text(json.dumps(known))
 

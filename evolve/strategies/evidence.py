@@ -12,7 +12,7 @@ from ..space.genes import Values
 
 @dataclass(frozen=True)
 class Evidence:
-    """A failure's loss is infinite."""
+    """A failure's loss is infinite, and that of a stopped individual is projected."""
 
     results: list[Result]
     genomes: Genomes
@@ -35,9 +35,6 @@ def evidence(history: History, count: int, most: int) -> Evidence:
         for index in itertools.takewhile(lambda _: len(chosen) < most, reversed(range(count))):
             chosen[trained[index].name] = trained[index]
         results = list(chosen.values())
-    losses = np.array([history.ranking.key(result)[1] for result in results])
-    statuses = np.array([result.status for result in results])
-    if (stopped := statuses == "stopped").any() and (finished := statuses == "ok").any():
-        # What it would have scored is unknown, but it was behind the median.
-        losses[stopped] = np.maximum(losses[stopped], np.median(losses[finished]))
+    scores = (r.projected_score if r.status == "stopped" else r.score for r in results)
+    losses = np.array([np.inf if s is None else history.ranking.loss(s) for s in scores])
     return Evidence(results, np.array([history.space.genome(r.genes) for r in results]), losses)
