@@ -19,13 +19,13 @@ from .space.genes import Values
 POINTS = 32
 SHARES = np.linspace(0, 1, POINTS + 1)
 # The rule looks at the latest finished curves and the best ones, once there are enough.
-FEWEST_CURVES, LATEST_CURVES, BEST_CURVES = 4, 32, 6
-# If one of the very best was behind the median, twice as far behind is still not hopeless.
-LEADERS = 3
+FEWEST_CURVES, LATEST_CURVES, BEST_CURVES = 4, 32, 8
+# An individual may still gain what the best curves did, plus this many of their deviations.
+LUCK = 2.0
 # Shares of the training between which an individual may be stopped.
 GRACE, NEARLY_DONE = 0.15, 0.8
 # A curve that is gaining speed is assumed to gain no more than this factor at a time.
-MOST_ACCELERATION = 3.0
+MOST_ACCELERATION = 100.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ def median_rule(history: History) -> MedianRule | None:
 
     curves = np.array([losses(result) for result in finished])
     median = np.median(curves[:BEST_CURVES], axis=0)
-    limits = median + 2 * np.maximum(curves[:LEADERS].max(axis=0) - median, 0)
+    gains = curves[:BEST_CURVES] - curves[:BEST_CURVES, -1:]
+    could_win = curves[0, -1] + gains.mean(axis=0) + LUCK * gains.std(axis=0, ddof=1)
+    limits = np.maximum(median, could_win)
     ends = np.array([history.ranking.key(result)[1] for result in finished])
     return MedianRule(steps, limits, median[-1], np.sort(curves, axis=0), ends)
 

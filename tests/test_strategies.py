@@ -12,7 +12,7 @@ from evolve.strategies import Breeder, screening
 from evolve.strategies.evidence import evidence
 from evolve.surrogates import gaussian_process
 from evolve.surrogates.features import Encoder
-from evolve.surrogates.surrogate import targets
+from evolve.surrogates.surrogate import Examples, targets
 
 STRATEGIES = {
     "gp": {},
@@ -157,15 +157,15 @@ def test_the_kernel_fit_follows_the_true_gradient(sample, monkeypatch):
         return optimize.minimize(function, start, **options)
 
     monkeypatch.setattr(gaussian_process, "minimize", checking)
-    gaussian_process.fit_kernel(Encoder(space), genomes, noisy)
+    gaussian_process.fit_kernel(Encoder(space), Examples(genomes, noisy, np.linspace(0, 0.2, 80)))
     assert errors == [pytest.approx(0, abs=1e-3)]
 
 
 def test_the_process_removes_noise_and_takes_in_pending_genomes(sample):
     space, genomes, true, noisy = sample
-    encoder = Encoder(space)
-    kernel = gaussian_process.fit_kernel(encoder, genomes, noisy)
-    process = gaussian_process.GaussianProcess(encoder, kernel, genomes, noisy)
+    encoder, examples = Encoder(space), Examples(genomes, noisy, np.zeros(80))
+    kernel = gaussian_process.fit_kernel(encoder, examples)
+    process = gaussian_process.GaussianProcess(encoder, kernel, examples)
     assert np.std(process.fitted - true) < 0.7 * np.std(noisy - true)
     asked = space.sample(20, np.random.default_rng(1))
     forecast = process.forecast(asked)

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..records import History, Result
-from ..space import Genomes
-from ..space.genes import Values
+from ..surrogates.surrogate import Examples, targets
+
+# The variance of a projected score as a target, which has a variance of 1 in all.
+PROJECTION_DOUBT = 0.2
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A failure's loss is infinite, and that of a stopped individual is projected."""
-
     results: list[Result]
-    genomes: Genomes
-    losses: Values
+    examples: Examples
 
 
 def evidence(history: History, count: int, most: int) -> Evidence:
@@ -37,4 +36,6 @@ def evidence(history: History, count: int, most: int) -> Evidence:
         results = list(chosen.values())
     scores = (r.projected_score if r.status == "stopped" else r.score for r in results)
     losses = np.array([np.inf if s is None else history.ranking.loss(s) for s in scores])
-    return Evidence(results, np.array([history.space.genome(r.genes) for r in results]), losses)
+    genomes = np.array([history.space.genome(result.genes) for result in results])
+    doubts = PROJECTION_DOUBT * np.array([result.status == "stopped" for result in results])
+    return Evidence(results, Examples(genomes, targets(losses), doubts))

@@ -15,10 +15,9 @@ from threadpoolctl import ThreadpoolController
 from ..records import History
 from ..settings import Settings
 from ..space import Genomes, Space
-from ..space.genes import Values
-from ..surrogates import gaussian_process
 from ..surrogates.features import Encoder
-from ..surrogates.surrogate import Surrogate, targets
+from ..surrogates.gaussian_process import GaussianProcess, Kernel, fit_kernel
+from ..surrogates.surrogate import Examples, Surrogate
 from .candidates import Candidate, Gate
 from .evidence import evidence
 from .offspring import Brood, mate
@@ -39,7 +38,7 @@ class Screening:
     def __init__(self, space: Space, settings: Settings) -> None:
         self._space, self._settings = space, settings
         self._most = MOST_RESULTS[settings.screening]
-        self._kernels: dict[int, gaussian_process.Kernel] = {}
+        self._kernels: dict[int, Kernel] = {}
         # More threads would change the last digits from one machine to the next, and gain nothing.
         self._threads = ThreadpoolController().select(user_api="blas")
 
@@ -57,12 +56,12 @@ class Screening:
 
     def _screen(self, history: History, gate: Gate, count: int, rng: Generator) -> list[Candidate]:
         known = evidence(history, len(history.trained), self._most)
-        surrogate = self._surrogate(history, known.genomes, targets(known.losses), rng)
+        surrogate = self._surrogate(history, known.examples, rng)
         boldness = surrogate.boldness(len(history.trained))
         ranked = np.argsort(surrogate.fitted, kind="stable")
-        ranked = ranked[np.isfinite(known.losses[ranked])][:PARENTS]
-        parents, genomes = [known.results[row] for row in ranked], known.genomes[ranked]
-        seen = {genome.tobytes() for genome in known.genomes}
+        best = [row for row in ranked if not known.results[row].has_failed][:PARENTS]
+        parents, genomes = [known.results[row] for row in best], known.examples.genomes[best]
+        seen = {genome.tobytes() for genome in known.examples.genomes}
         picked: list[Candidate] = []
         while wanted := min(count - len(picked), PICKS_PER_BROOD):
             brood = self._brood(genomes, surrogate, seen, rng)
@@ -72,21 +71,16 @@ class Screening:
                 break
         return picked
 
-    def _surrogate(
-        self, history: History, genomes: Genomes, values: Values, rng: Generator
-    ) -> Surrogate:
+    def _surrogate(self, history: History, examples: Examples, rng: Generator) -> Surrogate:
         if self._settings.screening == "trees":
             from ..surrogates.trees import Trees  # scikit-learn takes most of a second to load
 
-            return Trees(self._encoder, genomes, values, rng)
+            return Trees(self._encoder, examples, rng)
         count = _last_refit(history)
         if count not in self._kernels:
-            then = evidence(history, count, self._most)
-            kernel = gaussian_process.fit_kernel(self._encoder, then.genomes, targets(then.losses))
-            self._kernels = {count: kernel}
-        return gaussian_process.GaussianProcess(
-            self._encoder, self._kernels[count], genomes, values
-        )
+            then = evidence(history, count, self._most).examples
+            self._kernels = {count: fit_kernel(self._encoder, then)}
+        return GaussianProcess(self._encoder, self._kernels[count], examples)
 
     def _brood(
         self, parents: Genomes, surrogate: Surrogate, seen: set[bytes], rng: Generator

@@ -13,6 +13,7 @@ from scipy.optimize import minimize
 from ..space import Genomes
 from ..space.genes import Values
 from .features import Encoder, Features
+from .surrogate import Examples
 
 # Normal priors on logarithms, as (mean, deviation), for 8 genes.
 RELEVANCE_PRIOR, EFFECT_PRIOR = (0.0, 1.8), (-2.7, 1.2)
@@ -39,7 +40,7 @@ def _matern(first: Values, second: Values) -> tuple[Values, Values]:
     return linear + 5 / 3 * squares * decay, -5 / 6 * linear
 
 
-def _whitener(covariance: Values, noise: float) -> Values:
+def _whitener(covariance: Values, noise: Values) -> Values:
     """The inverse of the Cholesky factor, once the noise is added."""
     covariance.flat[:: len(covariance) + 1] += noise + JITTER
     return lapack.dtrtri(lapack.dpotrf(covariance, lower=1)[0], lower=1)[0]
@@ -65,9 +66,9 @@ class Kernel:
         return self.signal * correlation + first.effects @ second.effects.T + PRIOR_MEAN_VARIANCE
 
 
-def fit_kernel(encoder: Encoder, genomes: Genomes, targets: Values) -> Kernel:
+def fit_kernel(encoder: Encoder, examples: Examples) -> Kernel:
     """The most probable kernel, found from the priors' centre so that it has no memory."""
-    features, residuals = encoder(genomes), targets - PRIOR_MEAN
+    features, residuals = encoder(examples.genomes), examples.targets - PRIOR_MEAN
     genes = encoder.place_genes[-1] + 1
     priors = [*[RELEVANCE_PRIOR] * genes, *[EFFECT_PRIOR] * genes, SIGNAL_PRIOR, NOISE_PRIOR]
     centre, spread = np.array(priors).T
@@ -84,7 +85,8 @@ def fit_kernel(encoder: Encoder, genomes: Genomes, targets: Values) -> Kernel:
         scaled = kernel.scaled(features)
         places, effects = scaled.places, scaled.effects
         correlation, slope = _matern(places, places)
-        whitener = _whitener(kernel.covariance(scaled, scaled, correlation), kernel.noise)
+        covariance = kernel.covariance(scaled, scaled, correlation)
+        whitener = _whitener(covariance, kernel.noise + examples.doubts)
         inverse = whitener.T @ whitener
         weights = inverse @ residuals
         by_entry = (inverse - np.outer(weights, weights)) / 2
@@ -113,12 +115,13 @@ def fit_kernel(encoder: Encoder, genomes: Genomes, targets: Values) -> Kernel:
 
 
 class GaussianProcess:
-    def __init__(self, encoder: Encoder, kernel: Kernel, genomes: Genomes, targets: Values) -> None:
+    def __init__(self, encoder: Encoder, kernel: Kernel, examples: Examples) -> None:
         self._encoder, self._kernel = encoder, kernel
-        self._known = known = kernel.scaled(encoder(genomes))
-        self._whitener = _whitener(kernel.covariance(known, known), kernel.noise)
-        self._whitened = self._whitener @ (targets - PRIOR_MEAN)
-        self.fitted = targets - kernel.noise * (self._whitened @ self._whitener)
+        self._known = known = kernel.scaled(encoder(examples.genomes))
+        noise = kernel.noise + examples.doubts
+        self._whitener = _whitener(kernel.covariance(known, known), noise)
+        self._whitened = self._whitener @ (examples.targets - PRIOR_MEAN)
+        self.fitted = examples.targets - noise * (self._whitened @ self._whitener)
 
     def forecast(self, genomes: Genomes) -> "Posterior":
         asked = self._kernel.scaled(self._encoder(genomes))

@@ -1,6 +1,6 @@
 """What screening asks of a surrogate, and the targets that all of them learn."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,6 +9,14 @@ from ..space import Genomes
 from ..space.genes import Values
 
 RANK_SHARE = 0.3
+
+
+class Examples(NamedTuple):
+    """`doubts` is the variance that each target has beyond the objective's own noise."""
+
+    genomes: Genomes
+    targets: Values
+    doubts: Values
 
 
 class Forecast(Protocol):

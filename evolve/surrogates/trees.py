@@ -9,6 +9,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from ..space import Genomes
 from ..space.genes import Values
 from .features import Encoder
+from .surrogate import Examples
 
 TREES, LEAF_SIZE = 24, 1
 # Boldness falls from the first value to the second over a period of evaluations, and restarts.
@@ -27,13 +28,13 @@ class Votes:
 
 
 class Trees:
-    def __init__(self, encoder: Encoder, genomes: Genomes, targets: Values, rng: Generator) -> None:
+    def __init__(self, encoder: Encoder, examples: Examples, rng: Generator) -> None:
         self._encoder = encoder
         forest = ExtraTreesRegressor(
             TREES, min_samples_leaf=LEAF_SIZE, random_state=rng.integers(2**31)
         )
-        self._trees = forest.fit(encoder(genomes).places, targets).estimators_
-        self.fitted = self.forecast(genomes).mean
+        self._trees = forest.fit(encoder(examples.genomes).places, examples.targets).estimators_
+        self.fitted = self.forecast(examples.genomes).mean
 
     def forecast(self, genomes: Genomes) -> Votes:
         places = self._encoder(genomes).places.astype(np.float32)
