@@ -36,16 +36,21 @@ def train(config: dict[str, Any], trial: evolve.Trial) -> float:
     x, y = (tensor.to(trial.device) for tensor in load_data())
     network = build(config).to(trial.device)
     optimizer = torch.optim.AdamW(network.parameters(), lr=config["learning_rate"])
-    for _ in range(config["steps"]):
+    for step in range(1, config["steps"] + 1):
         optimizer.zero_grad()
         (-distribution(network, x[:400]).log_prob(y[:400]).mean()).backward()
         optimizer.step()
+        if step % 10 == 0 or step == config["steps"]:
+            with torch.no_grad():
+                held_out = distribution(network, x[400:])
+            score = float(-held_out.log_prob(y[400:]).mean())
+            trial.report(step, score)
+            if trial.should_stop():
+                break
 
     torch.save(network.state_dict(), trial.weights / "network.pt")
-    with torch.no_grad():
-        held_out = distribution(network, x[400:])
     trial.save_predictions(y[400:], mean=held_out.mean, std=held_out.stddev)
-    return float(-held_out.log_prob(y[400:]).mean())
+    return score
 
 
 def predict(config: dict[str, Any], weights: Path, data: Any) -> dict[str, Tensor]:

@@ -3,7 +3,6 @@ evolve:
   function: evolve_configs.own_model:train
   predict: evolve_configs.own_model:predict
   direction: minimize
-  population: 10
 layers:
   evolve_list: {evolve_range: [16, 64], scale: log, discrete: true}
   length: [1, 3]

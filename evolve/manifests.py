@@ -19,7 +19,7 @@ from .plugins import Data, find_model
 from .schema import checked, join
 from .settings import ADJUSTABLE, Settings, flag, names_in
 from .space import Space
-from .store import Manifest
+from .store import Manifest, RunFolder
 from .store.files import Arrays
 
 
@@ -166,17 +166,22 @@ def differences(key: str, old: Any, new: Any) -> Iterator[Change]:
         yield Change(key, old, new)
 
 
-def continued(where: str, old: Manifest, new: Manifest) -> Manifest:
+def continued(folder: RunFolder, new: Manifest) -> Manifest:
     """The manifest for starting a run again in the folder that holds it."""
+    old = folder.read_manifest()
     # A release with other defaults must not turn the same command into another run.
     kept = {name: getattr(old.settings, name) for name in old.defaulted if name in new.defaulted}
     new = replace(new, settings=replace(new.settings, **kept), starts=old.starts)
-    _refuse_changes(where, old, new)
+    _refuse_changes(folder.shown, old, new)
     # Genes keep their order even if the keys were moved around.
     moved = {"data": new.config["data"]} if new.data_fingerprint else {}
-    # Scores from two versions of the code are like those of neither.
-    code = new.code if old.code in (None, new.code) else "edited during the run"
-    return replace(new, config={**old.config, **moved}, code=code)
+    new = replace(new, config={**old.config, **moved})
+    if old.code not in (None, new.code):
+        results = folder.read_results(lambda _: None).values()
+        if not all(result.has_failed for result in results):
+            # With scores from two versions of the code, no later run may reuse them.
+            return replace(new, code="edited during the run")
+    return new
 
 
 def _refuse_changes(where: str, old: Manifest, new: Manifest) -> None:

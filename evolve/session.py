@@ -101,7 +101,7 @@ class Session:
             folder = folder or RunFolder.new(Path(source).stem)
             stack.enter_context(folder.locked())
             if folder.holds_run:
-                manifest = continued(folder.shown, folder.read_manifest(), manifest)
+                manifest = continued(folder, manifest)
             if data:
                 folder.write_data(data.training, data.test)
             if pickled:

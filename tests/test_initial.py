@@ -129,6 +129,15 @@ def test_two_lambdas_are_told_apart_by_their_code():
     assert "code has changed" in again(PLANE, lambda config: config["y"])[1]
 
 
+def test_a_run_with_scores_from_two_versions_of_the_code_is_not_reused():
+    with pytest.raises(evolve.EvolveError):
+        search(lambda config: config["z"], out="earlier")
+    search(lambda config: config["x"], evaluations=8, out="earlier")
+    assert "8 of the 8" in again(PLANE, lambda config: config["x"])[1]
+    search(lambda config: config["y"], evaluations=9, out="earlier")
+    assert "code has changed" in again(PLANE, lambda config: config["y"])[1]
+
+
 def test_the_command_line_starts_from_runs_and_files_and_sees_an_edit():
     Path("train.py").write_text("def train(config): return config['x']\n")
     settings = {"function": "train.py:train", "direction": "minimize", "evaluations": 3}

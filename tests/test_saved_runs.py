@@ -1,9 +1,11 @@
 """Run folders as released versions wrote them. Never regenerate these: add one per new format."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
-from conftest import ROOT
+import pytest
+from conftest import ROOT, search
 
 import evolve
 
@@ -18,3 +20,14 @@ def test_format_1_opens_predicts_and_resumes():
     resumed = evolve.resume("run", generations=3, progress=False)
     assert list(resumed.results.status) == ["ok"] * 4
     assert list(resumed.results.score[:3]) == list(run.results.score)
+
+
+def test_the_same_command_takes_a_format_1_run_to_the_result_that_its_release_would():
+    shutil.copytree(ROOT / "tests/saved_runs/format_1_defaults", "run")
+    Path("f.py").write_text('def f(config): return (config["x"] - 1) ** 2 + config["n"]\n')
+    config = {"x": {"evolve_range": [-5, 5]}, "n": {"evolve_range": [0, 9], "discrete": True}}
+    for evaluations in (30, 100):
+        run = search("f.py:f", config, evaluations=evaluations, out="run")
+    assert (run.best.name, round(run.best.score, 7)) == ("population_7/model_9", 0.0984936)
+    with pytest.raises(evolve.InputError, match="population was 16 and is now 8"):
+        search("f.py:f", config, population=8, out="run")
