@@ -1,7 +1,6 @@
 """Telling apart two Python objectives of one name, as in a loop over data sets."""
 
 import dis
-import hashlib
 import inspect
 from contextlib import suppress
 from functools import partial
@@ -55,15 +54,3 @@ def bound_values(function: Any) -> dict[str, Any]:
     What may change while the objective stays the same, such as a flag or a counter, is left out.
     """
     return {k: _fingerprint(v) if _is_data(v) else v for k, v in _carried(function).items()}
-
-
-def code_fingerprint(function: Any) -> str | None:
-    """Changes with a function's own code, but not with its comments or its place in the file."""
-
-    def spelled(value: Any) -> Any:
-        if inspect.iscode(value):
-            return value.co_code, value.co_names, list(map(spelled, value.co_consts))
-        return sorted(map(repr, value)) if isinstance(value, frozenset) else value
-
-    code = getattr(function.func if isinstance(function, partial) else function, "__code__", None)
-    return hashlib.sha256(repr(spelled(code)).encode()).hexdigest() if code else None

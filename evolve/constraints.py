@@ -1,12 +1,14 @@
 """The `constraint` setting: a user's function that says which configs may be trained."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from .errors import InputError
 from .functions import Function, describe, load_function
-from .store import Manifest
+from .space import Space
+from .store import Manifest, RunFolder
 from .strategies import Constraint
 
 
@@ -31,3 +33,18 @@ def constraint_of(manifest: Manifest, given: Function | None) -> Constraint:
         )
 
     return allows
+
+
+def refuse_forbidden(folder: RunFolder, manifest: Manifest, allows: Constraint) -> None:
+    """A constraint that was tightened would leave forbidden configs as the best, or in training."""
+    if not manifest.settings.constraint:
+        return
+    space = Space(manifest.config)
+    for generation in itertools.takewhile(folder.has_population, itertools.count()):
+        population = folder.read_population(generation, lambda _: None)
+        for member in population.members if population else []:
+            if not allows(space.config(space.genome(member.genes))):
+                raise InputError(
+                    f"The constraint now forbids {member.name} of {folder.shown}. Undo the change, "
+                    f"or give another --out with --initial {folder.shown} to keep what it allows."
+                )

@@ -1,7 +1,6 @@
 """Training one individual. This is the handler that the pool runs in its workers."""
 
 import copy
-import math
 import os
 import random
 import sys
@@ -154,11 +153,12 @@ class Evaluator:
         try:
             returned = self._objective(replace(task, config=copy.deepcopy(task.config)), trial)
             metrics = metrics_of(returned)
-            if returned is None and watch.projected_score is not None:
-                returned = watch.curve[-1][1] if watch.curve else math.nan
             score = score_of(returned, settings.metric)
         except BadScore as bad:
-            error = str(bad)
+            if watch.projected_score is not None and watch.curve:
+                score = watch.curve[-1][1]
+            else:
+                error = str(bad)
         except (Exception, SystemExit) as raised:
             if is_disk_full(raised):
                 raise

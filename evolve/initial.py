@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .code_prints import first_change
 from .config import locate, plain, read_file
 from .errors import ConfigError, bad_value, in_file
 from .manifests import Change, differences
@@ -56,7 +57,9 @@ def _from_config(
         if nearest is ...:
             raise bad_value(join(key, name), given, "but the config has no such key. Remove it.")
         raise bad_value(
-            join(key, name), given, f"which the config cannot give. Use one like {nearest!r}."
+            join(key, name),
+            given,
+            f"which the config cannot give. Use one like {nearest!r}, or leave it out.",
         )
     if not allows(built):
         raise ConfigError(f"{key or 'it'} breaks the constraint. Remove it from 'initial'.")
@@ -69,10 +72,11 @@ def _why_unlike(old: Manifest, new: Manifest) -> str | None:
         before, now = getattr(old.settings, name), getattr(new.settings, name)
         if before != now:
             return f"{name} was {before!r} and is now {now!r}"
-    if old.code and new.code and old.code != new.code:
-        return "the objective's code has changed"
+    if change := first_change(old.code, new.code):
+        return change
     if old.data_fingerprint != new.data_fingerprint:
-        return "the data has changed, or the seed that splits it"
+        same_seed = old.settings.seed == new.settings.seed
+        return "the data has changed" if same_seed else "the seed, which splits the data, differs"
     return next(map(str, differences("objective", old.facts, new.facts)), None)
 
 
@@ -82,7 +86,9 @@ def _from_run(
     """The results that still hold or, if none does, the best configs as far as they fit."""
     old, settings = folder.read_manifest(), manifest.settings
     old_space, ranking = Space(old.config), Ranking(old.settings.direction)
-    results = folder.read_results(notify, verify=True)
+    if (old.settings.function, old.settings.metric) == (settings.function, settings.metric):
+        ranking = Ranking(settings.direction)  # the old direction was a mistake, if it differs
+    results = folder.read_results(notify)
     wanted = ("ok", "stopped") if settings.stops_early else ("ok",)
     scored = sorted((r for r in results.values() if r.status in wanted), key=ranking.key)
     unlike = reason = _why_unlike(old, manifest)
@@ -96,17 +102,24 @@ def _from_run(
             change = next(_changes(config, built, manifest), None)
             reason = reason or (change and str(change))
             valid += [] if unlike or change else [result]
+    few = max(1, settings.population // 2)
     if not valid:
-        best = list(genes.values())[: max(1, settings.population // 2)]
+        best = list(genes.values())[:few]
         notify(
             f"Initial   no result of {folder.shown} holds here: {reason or 'it has no usable one'}."
             + (f" Its best {len(best)} configs are trained again." if best else "")
         )
         return list(map(Start, best))
-    notify(f"Initial   {len(valid)} of the {len(results)} results of {folder.shown} are reused")
+    # The best should be able to predict, so those whose weights are gone are trained again.
+    lost = [r.name for r in valid[:few] if not folder.model(r.name).has_model(r)]
+    valid = [result for result in valid if result.name not in lost]
+    notify(
+        f"Initial   {len(valid)} of the {len(results)} results of {folder.shown} are reused"
+        + (f", and {len(lost)} whose weights are gone are trained again" if lost else "")
+    )
     members = [results[name] for name in folder.last_members() if name in results]
     kept = {result.name for result in survivors(settings, valid, members)}
-    return [
+    return [Start(genes[name]) for name in lost] + [
         Start(genes[r.name], str(folder.model(r.name).path), r.score, with_weights=r.name in kept)
         for r in valid
     ]

@@ -138,7 +138,6 @@ class Loop:
             source = ModelFolder(Path(start.source))
             with suppress(DamagedFile):
                 if (old := source.read_result()) and old.score == start.score:
-                    source.verify(old)
                     result = replace(old, **vars(member), finished=0.0, reused_from=start.source)
                     model, config = self._folder.model(member.name), self._config(member)
                     self._add(model.copy_from(source, result, config, start.with_weights))
@@ -154,7 +153,8 @@ class Loop:
                 self._progress.say(
                     f"{member.name} has no result.json with a score. Training it again."
                 )
-        rule = median_rule(self._history) if untrained and settings.stops_early else None
+        stops = untrained and settings.stops_early
+        rule = median_rule(self._history, self._progress.say_once) if stops else None
         tasks = [Task(self._folder, m, self._config(m), self._seeds(m), rule) for m in untrained]
         # The baseline goes first, so that even a short run has it to compare with.
         tasks.sort(key=lambda t: (t.individual.operator != "baseline", -self._cost(t.config)))

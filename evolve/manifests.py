@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .bound_values import bound_values, code_fingerprint
+from . import code_prints
+from .bound_values import bound_values
+from .code_prints import CodePrints
 from .config import Config, locate
 from .errors import ConfigError, InputError, bad_value, in_file, nearest
 from .functions import Function
@@ -21,6 +23,7 @@ from .settings import ADJUSTABLE, Settings, flag, names_in
 from .space import Space
 from .store import Manifest, RunFolder
 from .store.files import Arrays
+from .store.folder import Notify
 
 
 def clean_overrides(overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,11 +107,11 @@ def _file_fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _code_fingerprint(config: Config, settings: Settings, objective: Function | None) -> str | None:
+def _code_of(config: Config, settings: Settings, objective: Function | None) -> CodePrints:
     file = (settings.function or "").rpartition(":")[0]
     if file.endswith(".py"):
-        return _file_fingerprint(locate("evolve.function", file, [config.folder, Path.cwd()]))
-    return code_fingerprint(objective)
+        return code_prints.of_file(locate("evolve.function", file, [config.folder, Path.cwd()]))
+    return code_prints.of_function(objective) if objective else {}
 
 
 def new_manifest(
@@ -131,7 +134,7 @@ def new_manifest(
             launch_folder=str(Path.cwd()),
             config_folder=str(config.folder),
             versions={"python": platform.python_version(), **versions},
-            code=_code_fingerprint(config, settings, objective),
+            code=_code_of(config, settings, objective),
             defaulted=[name for name in names_in("search") if name not in given],
         )
 
@@ -166,21 +169,29 @@ def differences(key: str, old: Any, new: Any) -> Iterator[Change]:
         yield Change(key, old, new)
 
 
-def continued(folder: RunFolder, new: Manifest) -> Manifest:
+def continued(folder: RunFolder, new: Manifest, notify: Notify) -> Manifest:
     """The manifest for starting a run again in the folder that holds it."""
     old = folder.read_manifest()
     # A release with other defaults must not turn the same command into another run.
     kept = {name: getattr(old.settings, name) for name in old.defaulted if name in new.defaulted}
-    new = replace(new, settings=replace(new.settings, **kept), starts=old.starts)
+    kept["initial"] = old.settings.initial
+    if new.settings.initial:
+        notify("Initial   is not read, because this run has already begun")
+    settings = replace(new.settings, **kept)
+    new = replace(new, settings=settings, starts=old.starts)
     _refuse_changes(folder.shown, old, new)
     # Genes keep their order even if the keys were moved around.
     moved = {"data": new.config["data"]} if new.data_fingerprint else {}
     new = replace(new, config={**old.config, **moved})
-    if old.code not in (None, new.code):
+    if change := code_prints.first_change(old.code, new.code):
         results = folder.read_results(lambda _: None).values()
         if not all(result.has_failed for result in results):
+            notify(
+                f"Note      {change}. The earlier scores stay; another --out leaves them behind."
+            )
             # With scores from two versions of the code, no later run may reuse them.
-            return replace(new, code="edited during the run")
+            differing = {name: "mixed" for name, _ in old.code.items() ^ new.code.items()}
+            return replace(new, code=new.code | differing)
     return new
 
 

@@ -71,6 +71,7 @@ class Progress:
         self._stream = stream
         self._last_line = time.monotonic()
         self._errors_shown: set[str | None] = set()
+        self._said: set[str] = set()
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -105,6 +106,11 @@ class Progress:
                 self._bar.console.out(text, highlight=False)
             elif self._stream:
                 print(text, file=self._stream, flush=True)
+
+    def say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.say(text)
 
     def update(self, status: Status) -> None:
         if self._bar:

@@ -125,8 +125,8 @@ class Run:
         model = self.store.model(name)
         if model.is_pruned:
             raise EvolveError(
-                f"The weights of {name} were not kept. Delete its result.json, "
-                f"and train it again with: {self.store.command('resume')}"
+                f"The weights of {name} were not kept. Train it again in a new run, "
+                f"with --initial {model.path / 'config.json'}"
             )
         try:
             model.verify(self.records[name])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import cloudpickle
 
-from .constraints import constraint_of
+from .constraints import constraint_of, refuse_forbidden
 from .errors import InputError, Interrupted, in_file
 from .evaluator import Evaluator
 from .functions import Function, describe, unpickle
@@ -101,7 +101,8 @@ class Session:
             folder = folder or RunFolder.new(Path(source).stem)
             stack.enter_context(folder.locked())
             if folder.holds_run:
-                manifest = continued(folder, manifest)
+                manifest = continued(folder, manifest, self.progress.say)
+                refuse_forbidden(folder, manifest, allows)
             if data:
                 folder.write_data(data.training, data.test)
             if pickled:
@@ -126,6 +127,7 @@ class Session:
                 self.constraint = unpickle("constraint", saved, manifest.folders, advice)
             with in_file(folder.shown):
                 allows = constraint_of(manifest, self.constraint)
+            refuse_forbidden(folder, manifest, allows)
             pool, slots = self._open_pool(stack, manifest, folder.shown, pickled)
             return self._run(folder, manifest, allows, pool, slots)
 

@@ -33,6 +33,7 @@ def _generations(key: str, value: Any) -> int:
 def _starting_point(key: str, value: Any) -> Any:
     from .config import plain
 
+    value = getattr(value, "config", value)  # such as run.best
     if not isinstance(value, Mapping | str | os.PathLike) or value == "":
         raise bad_value(key, value, "but it must be a config, or the path of a config or a run.")
     return plain(value, key)

@@ -7,7 +7,7 @@ this module scores are losses, and a curve holds the best loss so far.
 import bisect
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,14 +43,17 @@ class MedianRule:
     ranked_ends: Values
 
 
-def median_rule(history: History) -> MedianRule | None:
+def median_rule(history: History, notify: Callable[[str], None]) -> MedianRule | None:
     """None until the finished curves can tell a hopeless individual from a good one."""
     loss = history.ranking.loss
     recent = itertools.islice(reversed(history.trained), 20 * LATEST_CURVES)
     latest = itertools.islice((r for r in recent if r.status == "ok"), LATEST_CURVES)
     known = {r.name: r for r in (*history.best_first[:BEST_CURVES], *latest) if len(r.curve) > 1}
     finished = history.ranking.best_first(known.values())
-    if len(finished) < FEWEST_CURVES or not _reports_foretell_scores(finished):
+    if len(finished) < FEWEST_CURVES:
+        return None
+    if not _reports_foretell_scores(finished):
+        notify("Early stopping waits until trial.report ranks individuals as their scores do.")
         return None
     last_steps = [result.curve[-1][0] for result in finished[:BEST_CURVES]]
     steps = None if all(result.total_steps for result in finished) else float(np.median(last_steps))

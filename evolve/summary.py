@@ -33,7 +33,9 @@ def summary(run: Run) -> list[str]:
     ended_by, store = run.state.ended_by or "signal", run.store
     ending = _ENDINGS.get(ended_by, f"the {ended_by} limit was reached")
     if ended_by == "exhausted" and run.settings.constraint:
-        ending = "no untried config that meets the constraint was found"
+        ending = "no untried config that meets the constraint " + (
+            "is left" if run.settings.strategy == "grid" else "was found"
+        )
     status = Status()
     for result in run.records.values():
         status.count(result)

@@ -129,6 +129,48 @@ def test_two_lambdas_are_told_apart_by_their_code():
     assert "code has changed" in again(PLANE, lambda config: config["y"])[1]
 
 
+SCRIPT = """
+import argparse
+NAME, OPTIONS, ARGS, LOG, count = "a.csv", {"size": 1}, argparse.Namespace(rate=1), [], 0
+def helper(x, power=2): return sum(x**power * OPTIONS["size"] for _ in NAME)
+def f(config):
+    global count
+    count += 1
+    LOG.append(config)
+    return helper(config["x"]) * ARGS.rate
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("a.csv", "b.csv", "NAME in the objective's code has changed"),
+        ('"size": 1', '"size": 2', "OPTIONS in"),
+        ("rate=1", "rate=2", "ARGS in"),
+        ("x**power", "x*power", "helper in"),
+        ("power=2", "power=3", "helper in"),
+        ("[], 0", "[1], 5  # what it changes itself does not count", "3 of the 3"),
+    ],
+)
+def test_constants_and_helpers_belong_to_the_objective(old, new, said):
+    def objective(script):
+        exec(script, scope := {"__name__": "script"})
+        return scope["f"]
+
+    search(objective(SCRIPT), evaluations=3, out="earlier")
+    assert said in again(PLANE, objective(SCRIPT.replace(old, new)))[1]
+    assert "a.csv" not in Path("earlier/run.json").read_text()
+
+
+def test_scores_outlive_their_weights_and_the_best_get_new_ones(earlier):
+    for weights in earlier.folder.glob("*/*/weights"):
+        shutil.rmtree(weights)
+    run, log = again({**PLANE, "epochs": 3}, predict=predict)
+    assert "66 of the 70" in log
+    assert earlier.best.config in CALLS
+    assert list(run.predict([0], best=True).prediction) == [run.best.config["x"]]
+
+
 def test_a_run_with_scores_from_two_versions_of_the_code_is_not_reused():
     with pytest.raises(evolve.EvolveError):
         search(lambda config: config["z"], out="earlier")
@@ -139,10 +181,11 @@ def test_a_run_with_scores_from_two_versions_of_the_code_is_not_reused():
 
 
 def test_the_command_line_starts_from_runs_and_files_and_sees_an_edit():
-    Path("train.py").write_text("def train(config): return config['x']\n")
+    Path("train.py").write_text("def train(config): return config['x']  # first\n")
     settings = {"function": "train.py:train", "direction": "minimize", "evaluations": 3}
     Path("c.json").write_text(json.dumps({"evolve": settings, **PLANE}))
     cli("run", "c.json", "--out", "a")
+    Path("train.py").write_text("def train(config):\n    return config['x']\n")
     both = ["--initial", "a", "--initial", "a/best_config.json"]
     assert "3 evaluations (3 more reused)" in cli("run", "c.json", *both).stdout
     Path("train.py").write_text("def train(config): return -config['x']\n")

@@ -86,6 +86,16 @@ def test_a_constraint_holds_from_the_baseline_on_and_after_resuming():
         search(evaluations=70, out="run")
 
 
+def test_a_tightened_constraint_needs_a_new_run_which_keeps_what_it_allows():
+    search(constraint=lambda c: c["x"] > -9, evaluations=5, out="run")
+    with pytest.raises(evolve.InputError, match="now forbids population_0"):
+        search(constraint=lambda c: c["x"] > 2, out="run")
+    assert len(evolve.resume("run", evaluations=20, progress=False).results) == 20
+    run = search(constraint=lambda c: c["x"] > 2, initial="run", evaluations=5)
+    assert len(run.results) > 5
+    assert run.results["params.x"].min() > 2
+
+
 def test_a_tight_constraint_still_fills_the_populations():
     run = search(constraint=lambda c: abs(c["x"] - 2) < 0.005, generations=3)
     assert list(run.results.groupby("population").size()) == [8, 6, 6]

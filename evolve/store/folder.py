@@ -41,7 +41,7 @@ class Manifest:
     """run.json.
 
     `facts` is what a built-in model found in the files named in `sources`, or else the values
-    that a Python objective carries; `code` is a fingerprint of the objective's code. `defaulted`
+    that a Python objective carries; `code` has fingerprints of the objective's code. `defaulted`
     names the search settings that the user did not give.
     """
 
@@ -54,7 +54,7 @@ class Manifest:
     launch_folder: str
     config_folder: str
     versions: dict[str, str]
-    code: str | None
+    code: dict[str, str]
     defaulted: list[str]
     starts: list[Start] = field(default_factory=list)
 

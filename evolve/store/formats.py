@@ -21,5 +21,5 @@ def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
     if saved["format"] == 1:
         settings = _DEFAULTS_OF_1 | saved["settings"]
         defaulted = [name for name, value in _DEFAULTS_OF_1.items() if settings[name] == value]
-        return saved | {"settings": settings, "code": None, "defaulted": defaulted, "starts": []}
+        return saved | {"settings": settings, "code": {}, "defaulted": defaulted, "starts": []}
     return saved

@@ -60,7 +60,7 @@ class ModelFolder:
     ) -> Result:
         """Take over another run's training as `result`; return it with the files that came."""
         self.start(config)
-        with_weights = with_weights and not source.is_pruned
+        with_weights = with_weights and source.has_model(result)
         left = {"config.json", self._result.name, *([] if with_weights else [self.weights.name])}
         shutil.copytree(
             source.path,
@@ -117,6 +117,14 @@ class ModelFolder:
                 not path.exists() or path.stat().st_size != size
             ):
                 raise DamagedFile(path, f"it had {size:,} bytes")
+
+    def has_model(self, result: Result) -> bool:
+        """Whether all that the training saved is still there."""
+        try:
+            self.verify(result)
+        except DamagedFile:
+            return False
+        return not self.is_pruned
 
     @property
     def is_pruned(self) -> bool:

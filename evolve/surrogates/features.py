@@ -14,7 +14,7 @@ MOST_COLUMNS = 32
 # The effect of one number alone is a straight line plus cosines, the quicker the weaker.
 SLOPE, SWING, WAVES = 2.6, 1.44, np.arange(2, 6)
 # How far apart two options are, where a number's whole range is 1.
-OPTION_DISTANCE = 0.25
+OPTION_DISTANCE = 0.2
 
 
 @dataclass(frozen=True)

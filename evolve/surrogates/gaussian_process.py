@@ -16,12 +16,12 @@ from .features import Encoder, Features
 from .surrogate import Examples
 
 # Normal priors on logarithms, as (mean, deviation), for 8 genes.
-RELEVANCE_PRIOR, EFFECT_PRIOR = (0.0, 1.8), (-2.7, 1.2)
+RELEVANCE_PRIOR, EFFECT_PRIOR = (0.5, 1.8), (-2.7, 1.2)
 SIGNAL_PRIOR, NOISE_PRIOR = (0.4, 0.6), (-2.3, 1.5)
 # The more genes there are, the less each is likely to matter.
 DILUTION = 0.6
 # A search gathers where targets are low, so the unknown is likely worse than their mean.
-PRIOR_MEAN, PRIOR_MEAN_VARIANCE = 0.6, 0.3
+PRIOR_MEAN, PRIOR_MEAN_VARIANCE = 1.0, 0.3
 FIT_ITERATIONS = 25
 BOLDNESS = 1.5
 # Taking a pending result as nearly exact spreads a generation out.

@@ -1,0 +1,102 @@
+"""Fingerprints of an objective's code, which tell whether an earlier run's scores still hold."""
+
+import ast
+import dis
+import hashlib
+import inspect
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from functools import partial
+from pathlib import Path, PurePath
+from types import CodeType
+from typing import Any
+
+# By the name that a message can use. They are hashes, because a constant may be a secret.
+CodePrints = dict[str, str]
+_ITEM_WRITES = {"STORE_SUBSCR", "STORE_ATTR"}
+
+
+def _hashed(value: Any) -> str:
+    return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()[:16]
+
+
+def of_file(path: Path) -> CodePrints:
+    """Comments and layout do not count."""
+    try:
+        return {path.name: _hashed(ast.dump(ast.parse(path.read_bytes())))}
+    except (SyntaxError, ValueError):  # loading it will say where
+        return {}
+
+
+def of_function(objective: Any) -> CodePrints:
+    """Its code, the constants that it reads, and the same for the helpers in its module."""
+    function = objective.func if isinstance(objective, partial) else objective
+    function = function if inspect.isroutine(function) else type(function).__call__
+    pending, seen = [getattr(function, "__func__", function)], set()
+    prints: CodePrints = {}
+    while pending:
+        if not inspect.isfunction(function := pending.pop()) or function in seen:
+            continue
+        seen.add(function)
+        name = function.__qualname__
+        defaults = [*(function.__defaults__ or []), *(function.__kwdefaults__ or {}).values()]
+        prints[name] = _hashed([prints.get(name), _spelled(function.__code__), _spelled(defaults)])
+        for variable, value in _read_by(function):
+            if getattr(value, "__module__", None) == function.__module__ and callable(value):
+                pending += vars(value).values() if inspect.isclass(value) else [value]
+            elif (spelled := _spelled(value)) is not ...:
+                prints[variable] = _hashed(spelled)
+    return prints
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _instructions(inner)
+
+
+def _read_by(function: Any) -> Iterator[tuple[str, Any]]:
+    """The outside variables that it uses, less those it may change, such as counters and logs."""
+    instructions = list(_instructions(function.__code__))
+    names = {op.argval for op in instructions if op.opname == "LOAD_GLOBAL"}
+    visible = {name: function.__globals__.get(name, ...) for name in sorted(names)}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or [], strict=True):
+        try:
+            visible[name] = cell.cell_contents
+        except ValueError:  # not set yet
+            continue
+    written = {op.argval for op in instructions if op.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    writes_items = any(op.opname in _ITEM_WRITES for op in instructions)
+    for name, value in visible.items():
+        may_change = isinstance(value, list | set) or (writes_items and _items(value) is not None)
+        if name not in written and not may_change:
+            yield name, value
+
+
+def _items(value: Any) -> dict[Any, Any] | None:
+    if isinstance(value, Namespace) or (is_dataclass(value) and not inspect.isclass(value)):
+        return getattr(value, "__dict__", None)
+    return value if isinstance(value, dict) else None
+
+
+def _spelled(value: Any, depth: int = 0) -> Any:
+    """A form with the same repr in every process, or `...` for an object that has none."""
+    if value is None or isinstance(value, str | bytes | int | float | PurePath):
+        return value
+    if depth > 12:  # it may hold itself
+        return ...
+    if inspect.iscode(value):
+        return value.co_code, value.co_names, _spelled(value.co_consts)
+    if (items := _items(value)) is not None:
+        value = list(items.items())
+    if isinstance(value, list | tuple | frozenset):
+        parts = [repr(_spelled(item, depth + 1)) for item in value]
+        return _hashed(sorted(parts) if isinstance(value, frozenset) else parts)
+    return ...
+
+
+def first_change(old: CodePrints, new: CodePrints) -> str | None:
+    """Runs of format 1 have no fingerprints, and are taken on trust."""
+    changed = (name for name in old | new if old and old.get(name) != new.get(name))
+    return next((f"{name} in the objective's code has changed" for name in changed), None)
