@@ -40,17 +40,24 @@ def main():
 
     with tempfile.TemporaryDirectory() as folder:
         genes = {f"x{index}": evolve.Range(-1, 2) for index in range(8)}
-        for count in (1000, 10_000):
+        for count, screening in [(1000, "gp"), (10_000, "gp"), (1000, "off")]:
             search = partial(
                 evolve.search,
                 lambda config: sum(value**2 for value in config.values()),
                 genes,
                 direction="minimize",
                 evaluations=count,
-                out=f"{folder}/{count}",
+                screening=screening,
+                out=f"{folder}/{screening}{count}",
                 progress=False,
             )
-            show(f"one of {count:,} evaluations of 8 genes", median_seconds(search, 1) / count)
+            what = f"one of {count:,} evaluations of 8 genes, screening {screening}"
+            show(what, median_seconds(search, 1) / count)
+            if count > 1000:
+                ends = sorted(
+                    r.finished for r in evolve.load(search.keywords["out"]).records.values()
+                )
+                show("one of the last 1,000 of those", (ends[-1] - ends[-1001]) / 1000)
 
         rows = pd.DataFrame(np.random.default_rng(0).normal(size=(100_000, 8))).add_prefix("x")
         table = rows[:1000].assign(y=lambda frame: np.sin(frame.x0 * frame.x1) + frame.x2.abs())

@@ -9,13 +9,13 @@ from .errors import InputError
 from .functions import Function, describe, load_function
 from .space import Space
 from .store import Manifest, RunFolder
-from .strategies import Constraint
+from .strategies import Constraint, anything
 
 
 def constraint_of(manifest: Manifest, given: Function | None) -> Constraint:
     spec = manifest.settings.constraint
     if not spec:
-        return lambda config: True
+        return anything
     function = given or load_function("evolve.constraint", spec, manifest.folders)
 
     def allows(config: dict[str, Any]) -> bool:

@@ -56,6 +56,7 @@ class Loop:
         self._status = Status()
         self._longest_job = 0.0
         self._table_due = 0.0
+        self._published_best: str | None = None
         self._failure_streak: list[Result] = []
         # The ensemble that the current population was bred with.
         self._members: list[str] = []
@@ -235,8 +236,9 @@ class Loop:
         candidates = self._survivors(best_first)
         self._status.ensemble = ensemble = self._selector.select(candidates)
         self._folder.write_ensemble(ensemble)
-        if best_first:
+        if best_first and best_first[0].name != self._published_best:
             self._folder.write_best_config(self._config(best_first[0]))
+            self._published_best = best_first[0].name
         if (started := time.monotonic()) >= self._table_due:
             self._folder.write_table(*results_table(self._space, self._results.values()))
             # Rewriting a long table after every quick generation would take over the run.

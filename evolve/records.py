@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .space import Space
+from .space.genes import Values
 
 Curve = list[tuple[int, float]]
 
@@ -109,12 +110,14 @@ class History:
     generations: list[list[Result]] = field(default_factory=list)
     best_first: list[Result] = field(default_factory=list)
     trained: list[Result] = field(default_factory=list)
+    genomes: dict[str, Values] = field(default_factory=dict)
     tried: set[bytes] = field(default_factory=set)
 
     def add(self, members: Sequence[Individual], results: Mapping[str, Result]) -> None:
         self.generations.append([results[member.trained_in] for member in members])
         for result in (results[member.name] for member in members if not member.is_elite):
             self.trained.append(result)
-            self.tried.add(self.space.identity(self.space.genome(result.genes)))
+            self.genomes[result.name] = genome = self.space.genome(result.genes)
+            self.tried.add(self.space.identity(genome))
             if result.status == "ok":
                 bisect.insort(self.best_first, result, key=self.ranking.key)

@@ -95,6 +95,7 @@ def test_all_that_a_constraint_allows_is_trained_once(strategy):
 
 def test_a_kernel_is_found_again_after_the_history_outgrows_the_surrogate(monkeypatch):
     monkeypatch.setitem(screening.MOST_RESULTS, "gp", 24)
+    monkeypatch.setattr(screening, "MOST_FOR_KERNEL", 16)
     for generations in range(14, 18):
         history, breeder = evolved(MIXED, SCORES["varied"], generations)
         populations = [

@@ -35,27 +35,29 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
+def replacing(path: Path, binary: bool = False, durable: bool = True) -> Iterator[IO[Any]]:
+    """A file that takes the place of `path` only once it is whole and, if `durable`, on disk."""
     partial = path.with_name(path.name + PARTIAL)
     try:
         with partial.open("wb") if binary else partial.open("w", encoding="utf-8") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)
         raise
-    sync(path.parent)
+    if durable:
+        sync(path.parent)
 
 
 def to_json(content: Any) -> str:
     return json.dumps(content, indent=2, default=vars) + "\n"
 
 
-def write_json(path: Path, content: Any) -> None:
-    with replacing(path) as file:
+def write_json(path: Path, content: Any, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as file:
         file.write(to_json(content))
 
 

@@ -100,7 +100,7 @@ class ModelFolder:
         if not self._result.exists() or self._result.read_bytes() != to_json(record).encode():
             self.path.mkdir(exist_ok=True)
             (self.path / "config.json").write_text(to_json(config))
-            write_json(self._result, record)
+            write_json(self._result, record, durable=False)  # a resume would write it again
 
     def read_result(self) -> Result | None:
         """None for a carried elite, or an individual that has not finished."""

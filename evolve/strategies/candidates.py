@@ -11,6 +11,11 @@ from ..space.genes import Values
 Constraint = Callable[[dict[str, Any]], bool]
 
 
+def anything(config: dict[str, Any]) -> bool:
+    """The constraint of a run that has none."""
+    return True
+
+
 class Candidate(NamedTuple):
     genome: Values
     operator: str
@@ -24,10 +29,13 @@ class Gate:
         self._space, self._tried, self._allows = history.space, history.tried, allows
         self._admitted: set[bytes] = set()
 
+    def allows(self, genome: Values) -> bool:
+        return self._allows is anything or self._allows(self._space.config(genome))
+
     def admit(self, genome: Values) -> bool:
         identity = self._space.identity(genome)
         is_new = identity not in self._tried and identity not in self._admitted
-        if not (is_new and self._allows(self._space.config(genome))):
+        if not (is_new and self.allows(genome)):
             return False
         self._admitted.add(identity)
         return True

@@ -36,6 +36,6 @@ def evidence(history: History, count: int, most: int) -> Evidence:
         results = list(chosen.values())
     scores = (r.projected_score if r.status == "stopped" else r.score for r in results)
     losses = np.array([np.inf if s is None else history.ranking.loss(s) for s in scores])
-    genomes = np.array([history.space.genome(result.genes) for result in results])
+    genomes = np.array([history.genomes[result.name] for result in results])
     doubts = PROJECTION_DOUBT * np.array([result.status == "stopped" for result in results])
     return Evidence(results, Examples(genomes, targets(losses), doubts))

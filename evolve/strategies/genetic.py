@@ -26,7 +26,7 @@ class Genetic:
             return
         space, settings = self._space, self._settings
         parents = history.ranking.best_first(history.generations[-1]) or history.best_first[:1]
-        genomes = np.array([space.genome(parent.genes) for parent in parents])
+        genomes = np.array([history.genomes[parent.name] for parent in parents])
         for _ in range(ROUNDS):
             brood = mate(space, genomes, 2 * settings.population, settings, rng).mutants(
                 space, settings.mutation_probability, settings.mutation_power, rng

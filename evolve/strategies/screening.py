@@ -4,6 +4,7 @@ Parents come from the whole run, ranked by a surrogate so that one lucky score d
 """
 
 import bisect
+import itertools
 import math
 from collections.abc import Iterator
 from functools import cached_property
@@ -22,12 +23,12 @@ from .candidates import Candidate, Gate
 from .evidence import evidence
 from .offspring import Brood, mate
 
-MOST_RESULTS = {"gp": 256, "trees": 1024}
-# The kernel is fitted again each time the run has grown by this factor.
-REFIT_GROWTH = 1.15
-PARENTS, CHILDREN, STRANGERS = 12, 400, 60
-# The most promising children get mutants of their own.
-FAVOURITES, GRANDCHILDREN = 40, 400
+MOST_RESULTS = {"gp": 200, "trees": 1024}
+# The kernel is fitted again each time the run has grown by this factor, on so many results.
+REFIT_GROWTH, MOST_FOR_KERNEL = 1.2, 128
+PARENTS, CHILDREN, STRANGERS = 12, 300, 50
+# The most promising children stay in the running, and the first of those get mutants of their own.
+SHORTLIST, FAVOURITES, GRANDCHILDREN = 80, 30, 250
 # A child's mutation power is drawn from the setting down to this share of it.
 FINEST_POWER = 0.05
 # A larger population gets a brood for each so many members, which keeps its cost linear.
@@ -64,7 +65,7 @@ class Screening:
         seen = {genome.tobytes() for genome in known.examples.genomes}
         picked: list[Candidate] = []
         while wanted := min(count - len(picked), PICKS_PER_BROOD):
-            brood = self._brood(genomes, surrogate, seen, rng)
+            brood = self._brood(genomes, surrogate, gate, seen, rng)
             rows = list(_pick(brood.genomes, surrogate, gate, wanted, boldness))
             picked += [brood.candidate(row, parents) for row in rows]
             if not rows:
@@ -78,24 +79,23 @@ class Screening:
             return Trees(self._encoder, examples, rng)
         count = _last_refit(history)
         if count not in self._kernels:
-            then = evidence(history, count, self._most).examples
+            then = evidence(history, count, MOST_FOR_KERNEL).examples
             self._kernels = {count: fit_kernel(self._encoder, then)}
         return GaussianProcess(self._encoder, self._kernels[count], examples)
 
     def _brood(
-        self, parents: Genomes, surrogate: Surrogate, seen: set[bytes], rng: Generator
+        self, parents: Genomes, surrogate: Surrogate, gate: Gate, seen: set[bytes], rng: Generator
     ) -> Brood:
         children = self._mutants(mate(self._space, parents, CHILDREN, self._settings, rng), rng)
         strangers = Brood.of_strangers(self._space.sample(STRANGERS, rng))
         brood = _unseen(Brood.joined(children, strangers), seen)
-        if not len(brood.genomes):
-            return brood
-        forecast = surrogate.forecast(brood.genomes)
-        favourites = np.argsort(forecast.mean - np.sqrt(forecast.variance), kind="stable")
-        grandchildren = self._mutants(
-            brood.only(rng.choice(favourites[:FAVOURITES], GRANDCHILDREN)), rng
+        allowed = (
+            row for row in _by_promise(brood.genomes, surrogate) if gate.allows(brood.genomes[row])
         )
-        return _unseen(Brood.joined(brood, grandchildren), seen)
+        if not (shortlist := list(itertools.islice(allowed, SHORTLIST))):
+            return brood.only([])
+        favourites = brood.only(rng.choice(shortlist[:FAVOURITES], GRANDCHILDREN))
+        return _unseen(Brood.joined(brood.only(shortlist), self._mutants(favourites, rng)), seen)
 
     def _mutants(self, brood: Brood, rng: Generator) -> Brood:
         settings = self._settings
@@ -117,6 +117,15 @@ def _unseen(brood: Brood, seen: set[bytes]) -> Brood:
     for row, genome in enumerate(brood.genomes):
         first_rows.setdefault(genome.tobytes(), row)
     return brood.only([row for key, row in first_rows.items() if key not in seen])
+
+
+def _by_promise(genomes: Genomes, surrogate: Surrogate) -> list[int]:
+    """Rows by the better of their ranks for a safe pick and for a bold one."""
+    if not len(genomes):
+        return []
+    forecast = surrogate.forecast(genomes)
+    bounds = forecast.mean - np.outer([0.5, 2.5], np.sqrt(forecast.variance))
+    return list(dict.fromkeys(np.argsort(bounds, kind="stable").T.ravel().tolist()))
 
 
 def _pick(

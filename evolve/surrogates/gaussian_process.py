@@ -7,7 +7,7 @@ The second part lets a few dozen results speak for combinations that none of the
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 
 from ..space import Genomes
@@ -27,23 +27,36 @@ BOLDNESS = 1.5
 # Taking a pending result as nearly exact spreads a generation out.
 PENDING_NOISE = 0.1
 JITTER = 1e-6
+# So many numbers, and what is worked out from them, stay in the processor's cache.
+BLOCK_SIZE = 12_000
 
 
-def _matern(first: Values, second: Values) -> tuple[Values, Values]:
-    """The correlations, and their slope against the squared distance."""
-    squares = first @ (-2 * second.T)
-    squares += (first**2).sum(axis=1)[:, None]
-    squares += (second**2).sum(axis=1)
-    distance = np.sqrt(5 * np.maximum(squares, 0, out=squares))
-    decay = np.exp(-distance)
-    linear = (1 + distance) * decay
-    return linear + 5 / 3 * squares * decay, -5 / 6 * linear
+def _distances(first: Values, second: Values) -> Values:
+    """Times the square root of 5, as the Matérn 5/2 kernel takes them."""
+    squares = first @ (-10 * second.T)
+    squares += 5 * (first**2).sum(axis=1)[:, None]
+    squares += 5 * (second**2).sum(axis=1)
+    return np.sqrt(np.abs(squares, out=squares), out=squares)
+
+
+def _into_matern(distances: Values, signal: float) -> Values:
+    """signal (1 + d + d²/3) exp(-d), in place: fresh memory would cost more than the arithmetic."""
+    for rows in np.array_split(distances, 1 + distances.size // BLOCK_SIZE):
+        rows[:] = ((rows + 1.5) ** 2 + 0.75) * np.exp(np.log(signal / 3) - rows)
+    return distances
 
 
 def _whitener(covariance: Values, noise: Values) -> Values:
     """The inverse of the Cholesky factor, once the noise is added."""
     covariance.flat[:: len(covariance) + 1] += noise + JITTER
-    return lapack.dtrtri(lapack.dpotrf(covariance, lower=1)[0], lower=1)[0]
+    factor = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
+    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+
+
+def _plus_effects(matern: Values, first: Features, second: Features) -> Values:
+    matern += PRIOR_MEAN_VARIANCE
+    # BLAS works in place on column-major arrays, which the transposes are.
+    return blas.dgemm(1, second.effects, first.effects.T, 1, matern.T, overwrite_c=True).T
 
 
 @dataclass(frozen=True)
@@ -58,12 +71,10 @@ class Kernel:
     def scaled(self, features: Features) -> Features:
         return Features(features.places * self.place_scales, features.effects * self.effect_scales)
 
-    def covariance(
-        self, first: Features, second: Features, correlation: Values | None = None
-    ) -> Values:
-        if correlation is None:
-            correlation = _matern(first.places, second.places)[0]
-        return self.signal * correlation + first.effects @ second.effects.T + PRIOR_MEAN_VARIANCE
+    def covariance(self, first: Features, second: Features) -> Values:
+        return _plus_effects(
+            _into_matern(_distances(first.places, second.places), self.signal), first, second
+        )
 
 
 def fit_kernel(encoder: Encoder, examples: Examples) -> Kernel:
@@ -84,8 +95,10 @@ def fit_kernel(encoder: Encoder, examples: Examples) -> Kernel:
         kernel = kernel_at(deviations)
         scaled = kernel.scaled(features)
         places, effects = scaled.places, scaled.effects
-        correlation, slope = _matern(places, places)
-        covariance = kernel.covariance(scaled, scaled, correlation)
+        distances = _distances(places, places)
+        slope = -5 / 6 * (1 + distances) * np.exp(-distances)  # against the squared distance
+        matern = _into_matern(distances, kernel.signal)
+        covariance = _plus_effects(matern.copy(), scaled, scaled)
         whitener = _whitener(covariance, kernel.noise + examples.doubts)
         inverse = whitener.T @ whitener
         weights = inverse @ residuals
@@ -95,7 +108,7 @@ def fit_kernel(encoder: Encoder, examples: Examples) -> Kernel:
         gradient = np.r_[
             np.bincount(encoder.place_genes, by_place),
             np.bincount(encoder.effect_genes, (effects * (by_entry @ effects)).sum(axis=0)),
-            kernel.signal * np.vdot(by_entry, correlation),
+            np.vdot(by_entry, matern),
             kernel.noise * np.trace(by_entry),
         ]
         cost = (residuals @ weights + deviations @ deviations) / 2 - np.log(
@@ -125,7 +138,8 @@ class GaussianProcess:
 
     def forecast(self, genomes: Genomes) -> "Posterior":
         asked = self._kernel.scaled(self._encoder(genomes))
-        explained = self._whitener @ self._kernel.covariance(self._known, asked)
+        covariance = self._kernel.covariance(asked, self._known).T
+        explained = blas.dtrmm(1, self._whitener, covariance, lower=True, overwrite_b=True)
         return Posterior(self._kernel, asked, explained, PRIOR_MEAN + self._whitened @ explained)
 
     def boldness(self, evaluations: int) -> float:
@@ -138,7 +152,10 @@ class Posterior:
     def __init__(self, kernel: Kernel, asked: Features, explained: Values, mean: Values) -> None:
         self._kernel, self._asked, self._explained = kernel, asked, [explained]
         prior = kernel.signal + (asked.effects**2).sum(axis=1) + PRIOR_MEAN_VARIANCE
-        self.mean, self.variance = mean, np.maximum(prior - (explained**2).sum(axis=0), 0)
+        self.mean, self.variance = (
+            mean,
+            np.maximum(prior - np.einsum("ij,ij->j", explained, explained), 0),
+        )
 
     def expect(self, row: int) -> None:
         asked, kernel = self._asked, self._kernel

@@ -11,9 +11,9 @@ from ..space.genes import Values
 from .features import Encoder
 from .surrogate import Examples
 
-TREES, LEAF_SIZE = 24, 1
+TREES, LEAF_SIZE = 48, 2
 # Boldness falls from the first value to the second over a period of evaluations, and restarts.
-BOLDNESS, LAST_BOLDNESS, PERIOD = 3.0, 0.3, 48
+BOLDNESS, LAST_BOLDNESS, PERIOD = 3.0, 0.5, 48
 
 
 @dataclass
