@@ -52,9 +52,8 @@ class Encoder:
 
 def _of_number(gene: NumberGene, values: Values) -> tuple[Values, Values]:
     unit = gene.to_unit(values)[:, None]
-    return unit - 0.5, np.hstack(
-        [SLOPE * (unit - 0.5), np.cos(np.pi * unit * WAVES) * (SWING / WAVES)]
-    )
+    angles = (np.pi * unit * WAVES).astype(np.float32)  # several times quicker than float64
+    return unit - 0.5, np.hstack([SLOPE * (unit - 0.5), np.cos(angles) * (SWING / WAVES)])
 
 
 def _codes(options: int) -> Values:

@@ -76,6 +76,9 @@ class Kernel:
             _into_matern(_distances(first.places, second.places), self.signal), first, second
         )
 
+    def variance(self, features: Features) -> Values:
+        return self.signal + (features.effects**2).sum(axis=1) + PRIOR_MEAN_VARIANCE
+
 
 def fit_kernel(encoder: Encoder, examples: Examples) -> Kernel:
     """The most probable kernel, found from the priors' centre so that it has no memory."""
@@ -138,9 +141,21 @@ class GaussianProcess:
 
     def forecast(self, genomes: Genomes) -> "Posterior":
         asked = self._kernel.scaled(self._encoder(genomes))
-        covariance = self._kernel.covariance(asked, self._known).T
-        explained = blas.dtrmm(1, self._whitener, covariance, lower=True, overwrite_b=True)
-        return Posterior(self._kernel, asked, explained, PRIOR_MEAN + self._whitened @ explained)
+        covariance = self._kernel.covariance(asked, self._known)
+        crowding = self._crowding(asked, covariance)
+        explained = blas.dtrmm(1, self._whitener, covariance.T, lower=True, overwrite_b=True)
+        mean = PRIOR_MEAN + self._whitened @ explained + crowding
+        return Posterior(self._kernel, asked, explained, mean)
+
+    def _crowding(self, asked: Features, covariance: Values) -> Values:
+        """A penalty for differing from a trained genome by less than the noise.
+
+        Some apparent noise is the objective's fine grain, in which a near copy finds nothing new.
+        """
+        kernel, deviation = self._kernel, np.sqrt(self._kernel.noise)
+        closeness = (covariance - kernel.variance(self._known) / 2).max(axis=1)
+        nearest = np.sqrt(np.abs(kernel.variance(asked) - 2 * closeness))
+        return deviation * np.exp(-nearest / deviation)
 
     def boldness(self, evaluations: int) -> float:
         return BOLDNESS
@@ -151,11 +166,9 @@ class Posterior:
 
     def __init__(self, kernel: Kernel, asked: Features, explained: Values, mean: Values) -> None:
         self._kernel, self._asked, self._explained = kernel, asked, [explained]
-        prior = kernel.signal + (asked.effects**2).sum(axis=1) + PRIOR_MEAN_VARIANCE
-        self.mean, self.variance = (
-            mean,
-            np.maximum(prior - np.einsum("ij,ij->j", explained, explained), 0),
-        )
+        self.mean = mean
+        known = np.einsum("ij,ij->j", explained, explained)
+        self.variance = np.maximum(kernel.variance(asked) - known, 0)
 
     def expect(self, row: int) -> None:
         asked, kernel = self._asked, self._kernel
