@@ -54,6 +54,8 @@ def _from_config(
     for name, given, nearest in _changes(config, built, manifest):
         if given is ...:
             continue
+        if isinstance(given, str) and isinstance(nearest, int | float):
+            raise bad_value(join(key, name), given, "which is text. Write it without quotes.")
         if nearest is ...:
             raise bad_value(join(key, name), given, "but the config has no such key. Remove it.")
         raise bad_value(

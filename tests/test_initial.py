@@ -62,7 +62,7 @@ def test_the_option_that_equals_a_config_wins_over_one_that_contains_it():
     [
         ({"x": 7}, r"initial.0.x is 7, which the config cannot give. Use one like 5.0"),
         ([{}, {"z": 1}], r"initial.1.z is 1, but the config has no such key"),
-        ({"x": "1"}, r"initial.0.x is '1', which"),
+        ({"x": "1"}, r"initial.0.x is '1', which is text"),
         ({"x": -4}, "breaks the constraint"),
         ("absent.json", "there is no file"),
         ("/", "has no run.json"),

@@ -31,3 +31,14 @@ def test_the_same_command_takes_a_format_1_run_to_the_result_that_its_release_wo
     assert (run.best.name, round(run.best.score, 7)) == ("population_7/model_9", 0.0984936)
     with pytest.raises(evolve.InputError, match="population was 16 and is now 8"):
         search("f.py:f", config, population=8, out="run")
+
+
+def test_format_2_opens_and_resumes_with_reused_repeated_and_stopped_results():
+    shutil.copytree(ROOT / "tests/saved_runs/format_2", "run")
+    Path("f.py").write_text("def f(config): return 9.0\n")
+    run = evolve.load("run")
+    assert (run.best.name, run.best.score) == ("population_1/model_0", 0.17240493422197833)
+    assert list(run.results.status) == ["ok"] * 5 + ["stopped"]
+    assert run.results.reused_from.count() == 2
+    resumed = evolve.resume("run", evaluations=7, progress=False)
+    assert list(resumed.results.score) == [*run.results.score, 9, 9, 9]
