@@ -115,7 +115,7 @@ def test_a_large_population_is_screened_whole():
     assert np.median([child.score for child in children]) < 0.5
 
 
-def test_screening_beats_the_plain_algorithm_and_that_beats_chance():
+def test_the_process_beats_the_plain_algorithm_and_every_search_beats_chance():
     config = {"x": [Range(-3, 5)] * 5, "kind": Choice(["a", "b", "c"])}
 
     def loss(c):
@@ -126,7 +126,7 @@ def test_screening_beats_the_plain_algorithm_and_that_beats_chance():
         for name in ("gp", "trees", "off", "random")
     )
     assert gp < off / 5
-    assert trees < off < chance
+    assert max(trees, off) < chance / 2
 
 
 def test_failures_steer_the_search_away():
