@@ -43,7 +43,7 @@ def crossover(
 
 
 def mutate(
-    space: Space, genomes: Genomes, probability: float | Genomes, power: Power, rng: Generator
+    space: Space, genomes: Genomes, probability: float, power: Power, rng: Generator
 ) -> Genomes:
     """Move each active gene with the given probability. A chosen gene always changes."""
     chosen = (rng.random(genomes.shape) < probability) & ~np.isnan(genomes)
