@@ -73,7 +73,7 @@ def _why_unlike(old: Manifest, new: Manifest) -> str | None:
     for name in ("function", "model", "metric", "direction", "repeats"):
         before, now = getattr(old.settings, name), getattr(new.settings, name)
         if before != now:
-            return f"{name} was {before!r} and is now {now!r}"
+            return str(Change(name, before, now))
     if change := first_change(old.code, new.code):
         return change
     if old.data_fingerprint != new.data_fingerprint:
@@ -103,7 +103,8 @@ def _from_run(
             genes[result.name] = space.named(genome)
             change = next(_changes(config, built, manifest), None)
             reason = reason or (change and str(change))
-            valid += [] if unlike or change else [result]
+            if not (unlike or change):
+                valid.append(result)
     few = max(1, settings.population // 2)
     if not valid:
         best = list(genes.values())[:few]
