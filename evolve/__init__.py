@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .errors import EvolveError as EvolveError
     from .errors import InputError as InputError
     from .errors import Interrupted as Interrupted
+    from .overview import status as status
     from .run import Run as Run
     from .run import load as load
     from .space.helpers import Bool as Bool
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _MODULES = {
     ".api": ["fit", "resume", "run_config", "search", "select_ensemble"],
     ".errors": ["EvolveError", "InputError", "Interrupted"],
+    ".overview": ["status"],
     ".run": ["Run", "load"],
     ".space.helpers": ["Bool", "Choice", "List", "Range"],
     ".trial": ["Trial"],

@@ -16,11 +16,10 @@ from . import manifests
 from .config import plain, read_config
 from .errors import InputError, in_file
 from .functions import Function, refuse_search_on_import, spec_of
-from .plugins import find_model
 from .progress import Progress
 from .run import Run
 from .session import Session
-from .settings import DEFAULT_GENERATIONS, Settings, names_in
+from .settings import DEFAULT_GENERATIONS, names_in
 from .store import RunFolder
 
 PathLike = str | os.PathLike[str]
@@ -101,15 +100,17 @@ def fit(
         raise InputError("fit takes the paths of tables. Save the DataFrame with to_csv first.")
     _take_constraint(session, settings)
     given = {"train": data, "target": target, "valid": valid, "test": test, **(data_options or {})}
-    overrides, assignments = manifests.clean_overrides(settings), list(assignments)
+    assignments = list(assignments)
     with in_file("fit"):
         section = plain({name: value for name, value in given.items() if value is not None})
         draft = read_config(
             {"evolve": {"model": "mlp"}, "data": section},
             (a for a in assignments if a.startswith("data.")),
         )
-        model = find_model(overrides.get("model", "mlp"))
-        table = model.read(draft.body["data"], [Path.cwd()], overrides.get("seed", Settings.seed))
+    table = manifests.read_data(
+        replace(draft, source="fit"), manifests.settings_of(draft, settings)
+    )
+    assert table
     loaded = read_config(table.suited_config, assignments)
     loaded = replace(loaded, folder=Path.cwd(), body={**loaded.body, **draft.body})
     chosen = manifests.settings_of(loaded, settings)
@@ -128,7 +129,9 @@ def resume(
     folder = RunFolder(Path(run))
     manifest = folder.read_manifest()
     ended_by = folder.read_state(lambda _: None).ended_by
-    manifest = replace(manifest, settings=manifests.adjusted(manifest.settings, settings, ended_by))
+    saved = manifest.settings
+    saved = saved if settings.get("gpus") is not None else session.without_absent_gpus(saved)
+    manifest = replace(manifest, settings=manifests.adjusted(saved, settings, ended_by))
     for name in manifests.changed_sources(manifest):
         session.progress.say(
             f"{name} has changed since the run began. It goes on with its own copy of the old data."

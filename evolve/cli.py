@@ -15,6 +15,7 @@ from .errors import EvolveError, InputError, is_disk_full, nearest
 from .settings import ADJUSTABLE, Settings, flag, names_in
 
 Arguments = dict[str, Any]
+FIT_SETTINGS = ["metric", "repeats", "train_partition", "out"]
 READING_FLAGS = {
     "missing": "one more spelling of a missing value; may be repeated",
     "decimal": "'.' or ',' (default: from the file)",
@@ -64,6 +65,16 @@ def _predict(arguments: Arguments) -> None:
     print(f"Wrote {len(frame):,} predictions to {out}", file=sys.stderr)
 
 
+def _status(arguments: Arguments) -> None:
+    from .overview import status_lines
+    from .store.files import to_json
+
+    if arguments["json"]:
+        print(to_json(evolve.status(arguments["run"])), end="")
+    else:
+        print(*status_lines(evolve.load(arguments["run"])), sep="\n")
+
+
 def _ensemble(arguments: Arguments) -> None:
     from .summary import ensemble_lines, test_lines
 
@@ -88,16 +99,27 @@ def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str]) -> None
     groups: dict[str, Any] = {}
     for item in (item for item in fields(Settings) if item.name in names):
         title, description = item.metadata["group"], item.metadata["description"]
-        if item.default is not None and "(default" not in description:
+        is_switch, also = item.default is False, item.metadata["also"]
+        if item.default is not None and not is_switch and "(default" not in description:
             description += f" (default: {item.default})"
         groups[title] = groups.get(title) or parser.add_argument_group(title)
-        _add_flags(groups[title], {item.name: description})
+        names_of_flag = [flag(item.name), *([f"--{also}"] if also else [])]
+        if is_switch:
+            groups[title].add_argument(
+                *names_of_flag, action="store_const", const=True, help=description
+            )
+        else:
+            _add_flag(groups[title], names_of_flag, description)
+
+
+def _add_flag(parser: argparse.ArgumentParser, names: list[str], description: str) -> None:
+    action = "append" if "repeated" in description else "store"
+    parser.add_argument(*names, metavar="X", action=action, help=description)
 
 
 def _add_flags(parser: argparse.ArgumentParser, flags: dict[str, str]) -> None:
     for name, description in flags.items():
-        action = "append" if "repeated" in description else "store"
-        parser.add_argument(flag(name), metavar="X", action=action, help=description)
+        _add_flag(parser, [flag(name)], description)
 
 
 def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -106,7 +128,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         description=evolve.__doc__,
         epilog="Try: evolve run two_bands",
     )
-    commands = parser.add_subparsers(metavar="COMMAND", required=True, dest="command")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, dest="verb")
 
     def command(action: Callable[[Arguments], None], summary: str) -> argparse.ArgumentParser:
         name = action.__name__.lstrip("_")
@@ -116,6 +138,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
     run = command(_run, "evolve the config in a YAML or JSON file")
     run.add_argument("config", metavar="CONFIG", help="a path or a bundled name")
+    run.epilog = "All that follows -- is the command, as in: -- python train.py --lr {rate}"
 
     fit = command(_fit, "evolve networks that predict a column of a table")
     fit.add_argument("data", metavar="DATA", help="a CSV or TSV file with a header, or its .gz")
@@ -134,13 +157,15 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
             help="change a dotted key of the config; the value is YAML",
         )
     _add_settings(run, [item.name for item in fields(Settings)])
-    _add_settings(fit, [*ADJUSTABLE, *names_in("search"), "metric", "repeats", "out"])
+    _add_settings(fit, [*ADJUSTABLE, *names_in("search"), *FIT_SETTINGS])
 
     resume = command(_resume, "go on with a run; limits count from its start")
     predict = command(_predict, "predict new rows with a run's ensemble")
     ensemble = command(_ensemble, "select a run's ensemble again")
-    for reader in (resume, predict, ensemble):
+    status = command(_status, "show where a live or finished run stands")
+    for reader in (resume, predict, ensemble, status):
         reader.add_argument("run", metavar="RUN", help="a run folder")
+    status.add_argument("--json", action="store_true", help="print it for a program to read")
     resume.add_argument(
         "--retry-failed", action="store_true", help="train failed individuals again"
     )
@@ -159,9 +184,15 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
 def _dispatch(argv: Sequence[str] | None) -> None:
     parser, commands = _parser()
-    namespace, unknown = parser.parse_known_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    end = words.index("--", 2) if words[:1] == ["run"] and "--" in words[2:] else len(words)
+    namespace, unknown = parser.parse_known_args(words[:end])
     arguments = vars(namespace)
-    name, action = arguments.pop("command"), arguments.pop("action")
+    name, action = arguments.pop("verb"), arguments.pop("action")
+    if end < len(words):
+        if arguments["command"]:
+            raise InputError("The command is given twice. Keep --command, or what follows --.")
+        arguments["command"] = words[end + 1 :]
     if unknown:
         flags = [word for word in commands[name].format_usage().split("[") if word[:2] == "--"]
         advice = nearest(unknown[0].partition("=")[0], (f.split()[0].rstrip("]") for f in flags))

@@ -22,7 +22,9 @@ def _hashed(value: Any) -> str:
 
 
 def of_file(path: Path) -> CodePrints:
-    """Comments and layout do not count."""
+    """In Python, comments and layout do not count."""
+    if path.suffix != ".py":
+        return {path.name: _hashed(path.read_bytes())}
     try:
         return {path.name: _hashed(ast.dump(ast.parse(path.read_bytes())))}
     except (SyntaxError, ValueError):  # loading it will say where

@@ -1,10 +1,12 @@
 """Reading a config from YAML, JSON, a bundled name or Python values."""
 
 import difflib
+import itertools
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -17,6 +19,7 @@ from .schema import join
 
 MAX_VALUES = 500_000
 MAX_DEPTH = 64
+MAX_BYTES = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,33 @@ class Config:
     folder: Path
     body: dict[str, Any]
     settings: Any
+
+
+def _too_large() -> ConfigError:
+    return ConfigError(
+        f"it has more than {MAX_VALUES:,} values, {MAX_DEPTH} levels or {MAX_BYTES / 1e6:g} MB, "
+        "with aliases written out. Keep bulk data in a file of its own."
+    )
+
+
+def _refuse_large_yaml(content: str) -> None:
+    """Count the parser's events: building what aliases and merges stand for could take years."""
+    count, sizes = 0, dict[str | None, int]()
+    opened: list[tuple[str | None, int, Iterator[bool]]] = []
+    with suppress(yaml.YAMLError):  # loading says it better
+        for event in yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            if isinstance(event, yaml.CollectionEndEvent):
+                anchor, before, _ = opened.pop()
+                sizes[anchor] = count - before
+            elif isinstance(event, yaml.NodeEvent):
+                before, is_key = count, bool(opened) and next(opened[-1][2])
+                is_alias = isinstance(event, yaml.AliasEvent)
+                count += sizes.get(event.anchor, 1) if is_alias else not is_key
+                if isinstance(event, yaml.CollectionStartEvent):
+                    keys = itertools.cycle([isinstance(event, yaml.MappingStartEvent), False])
+                    opened.append((event.anchor, before, keys))
+            if count > MAX_VALUES or len(opened) > MAX_DEPTH + 1:
+                raise _too_large()
 
 
 class _Loader(yaml.SafeLoader):
@@ -74,6 +104,7 @@ def _parse(content: str, as_json: bool = False) -> Any:
     try:
         if as_json:
             return json.loads(content, object_pairs_hook=_unique_keys)
+        _refuse_large_yaml(content)
         return yaml.load(content, _Loader)
     except json.JSONDecodeError as error:
         raise ConfigError(
@@ -88,22 +119,23 @@ def _parse(content: str, as_json: bool = False) -> Any:
         ) from None
     except ConfigError:
         raise
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise _too_large() from None
+    except (yaml.YAMLError, ValueError) as error:
         raise ConfigError(f"it cannot be read: {error}. Save it as plain UTF-8 text.") from None
 
 
 def plain(root: Any, root_key: str = "") -> Any:
     """A copy made of JSON's types, so that a resumed run sees what the first one saw."""
-    count = 0
+    count = characters = 0
 
     def copy(value: Any, key: str, depth: int) -> Any:
-        nonlocal count
+        nonlocal count, characters
         count += 1
-        if count > MAX_VALUES or depth > MAX_DEPTH:
-            raise ConfigError(
-                f"it has more than {MAX_VALUES:,} values or {MAX_DEPTH} levels, with aliases "
-                "written out. Keep bulk data in a file of its own."
-            )
+        characters += len(value) if isinstance(value, str) else 0
+        characters += sum(len(str(name)) for name in value) if isinstance(value, dict) else 0
+        if count > MAX_VALUES or depth > MAX_DEPTH or characters > MAX_BYTES:
+            raise _too_large()
         if hasattr(value, "tolist"):
             value = value.tolist()
         if isinstance(value, Mapping):
@@ -172,6 +204,8 @@ def find_config(name: str | os.PathLike[str]) -> Path:
 
 
 def read_file(path: Path) -> Any:
+    if path.stat().st_size > MAX_BYTES:
+        raise _too_large()
     try:
         written = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

@@ -1,6 +1,5 @@
 """The `constraint` setting: a user's function that says which configs may be trained."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -40,8 +39,7 @@ def refuse_forbidden(folder: RunFolder, manifest: Manifest, allows: Constraint) 
     if not manifest.settings.constraint:
         return
     space = Space(manifest.config)
-    for generation in itertools.takewhile(folder.has_population, itertools.count()):
-        population = folder.read_population(generation, lambda _: None)
+    for population in (each.read(lambda _: None) for each in folder.populations().values()):
         for member in population.members if population else []:
             if not allows(space.config(space.genome(member.genes))):
                 raise InputError(

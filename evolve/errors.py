@@ -54,3 +54,9 @@ def nearest(name: object, valid: Iterable[str]) -> str:
         return f"Did you mean '{by_folded[close[0]]}'?"
     options = list(by_folded.values())
     return f"Use one of: {', '.join(options[:30])}{', ...' if len(options) > 30 else '.'}"
+
+
+def one_line(message: object) -> str:
+    """Short, and safe for a terminal and for UTF-8."""
+    words = " ".join(str(message)[:10_000].split())[:500]
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in words)

@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from .commands.arguments import located
+from .commands.runner import Command
 from .errors import in_file, is_disk_full
 from .functions import Function, describe, load_function, takes_trial, unpickle
 from .plugins import Facts, find_model
@@ -24,6 +26,7 @@ from .settings import Settings
 from .stopping import MedianRule, Watch
 from .store import ModelFolder, RunFolder
 from .store.files import Arrays
+from .tailoring import saves_beside_weights, tailored
 from .trial import Trial
 
 
@@ -34,6 +37,7 @@ class Task:
     config: dict[str, Any]
     seeds: list[int]  # one for each repeat
     rule: MedianRule | None
+    weights_from: str | None
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,19 @@ class Evaluator:
     def start(self, slot: Slot, own_process: bool) -> None:
         self._device = "cpu" if slot.gpu is None else "cuda"
         self._own_process = own_process
-        self._objective = self._model() if self._settings.model else self._function()
+        if self._settings.predict and self._checks_predict:  # found now, a mistake costs nothing
+            with in_file(self._source):
+                load_function("evolve.predict", self._settings.predict, self._folders)
+        if self._settings.command:
+            self._objective = self._command(slot)
+        else:
+            self._objective = self._model() if self._settings.model else self._function()
+
+    def _command(self, slot: Slot) -> Callable[[Task, Trial], Any]:
+        with in_file(self._source):
+            words = located(self._settings.command or [], self._folders)
+        command = Command(words, slot.environment(), self._own_process)
+        return lambda task, trial: command(task.config, trial)
 
     def _model(self) -> Callable[[Task, Trial], Any]:
         model = find_model(self._settings.model or "")
@@ -105,9 +121,6 @@ class Evaluator:
             with in_file(self._source):
                 spec = self._settings.function or ""
                 function = self._given or load_function("evolve.function", spec, self._folders)
-        if self._settings.predict and self._checks_predict:  # found now, a mistake costs nothing
-            with in_file(self._source):
-                load_function("evolve.predict", self._settings.predict, self._folders)
         if takes_trial(function):
             return lambda task, trial: function(task.config, trial)
         return lambda task, trial: function(task.config)
@@ -115,26 +128,34 @@ class Evaluator:
     def __call__(self, task: Task) -> Evaluation:
         folder = task.run.model(task.individual.name)
         try:
-            folder.start(task.config)
+            placed = self._begin(task, folder)
             with capture(folder.out, folder.err, self._own_process):
-                return self._evaluate(task, folder)
+                return self._evaluate(task, placed, folder)
         except OSError as error:
             if not is_disk_full(error):
                 raise
             return Evaluation(disk_fault=OSError(error.errno, error.strerror, str(folder.path)))
 
-    def _evaluate(self, task: Task, folder: ModelFolder) -> Evaluation:
+    def _begin(self, task: Task, folder: ModelFolder) -> Task:
+        """Make the folder, and return the task with the config that belongs there."""
+        parent = task.run.model(task.weights_from).path if task.weights_from else None
+        generation = task.individual.population
+        config = tailored(task.config, self._settings, generation, folder.path, parent)
+        folder.start(config)
+        return replace(task, config=copy.deepcopy(config))
+
+    def _evaluate(self, task: Task, placed: Task, folder: ModelFolder) -> Evaluation:
         """The first repeat is the model that is kept, and the only one that may stop early."""
-        first = self._train(task, folder, task.seeds[0], task.rule)
-        first = replace(first, files=folder.seal())
+        first = self._train(placed, folder, task.seeds[0], task.rule)
+        beside_weights = saves_beside_weights(task.config)
+        first = replace(first, files=folder.seal(beside_weights))
         if first.status != "ok" or len(task.seeds) == 1:
             return first
         repeats = [first]
         for number, seed in enumerate(task.seeds[1:], start=1):
             further = folder.repeat(number)
-            further.start(task.config)
-            repeats.append(self._train(task, further, seed, None))
-            further.drop_model()
+            repeats.append(self._train(self._begin(task, further), further, seed, None))
+            further.drop_model(further.seal(beside_weights))
             if error := repeats[-1].error:
                 return replace(first, score=None, error=error)
         scores = [repeat.score for repeat in repeats if repeat.score is not None]
@@ -146,12 +167,14 @@ class Evaluator:
     ) -> Evaluation:
         settings = self._settings
         generation, watch = task.individual.population, Watch(Ranking(settings.direction), rule)
-        trial = Trial(folder.path, seed, generation, self._device, settings.metric, watch)
+        parent = task.run.model(task.weights_from).weights if task.weights_from else None
+        given = (self._device, settings.metric, watch, parent, settings.keep_weights)
+        trial = Trial(folder.path, seed, generation, *given)
         _seed_global_generators(seed)
         score, error, metrics = None, None, {}
         launch_folder = Path.cwd()
         try:
-            returned = self._objective(replace(task, config=copy.deepcopy(task.config)), trial)
+            returned = self._objective(task, trial)
             metrics = metrics_of(returned)
             score = score_of(returned, settings.metric)
         except BadScore as bad:

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from .config import locate
-from .errors import InputError, bad_value, nearest
+from .errors import InputError, bad_value, nearest, one_line
 
 Function = Callable[..., Any]
 _importing = ContextVar("importing", default=False)
@@ -88,7 +88,7 @@ def unpickle(role: str, pickled: bytes, folders: Sequence[Path], advice: str) ->
 
 
 def describe(error: BaseException) -> str:
-    message = " ".join(str(error).split())[:500]
+    message = one_line(error)
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 

@@ -10,9 +10,10 @@ from .errors import ConfigError, bad_value, in_file
 from .manifests import Change, differences
 from .records import Ranking, Result, Start
 from .schema import join
+from .settings import OBJECTIVES, SCORING
 from .space import Space
 from .store import Manifest, RunFolder
-from .store.folder import Notify
+from .store.files import Notify
 from .strategies import Constraint
 from .survivors import survivors
 
@@ -70,7 +71,7 @@ def _from_config(
 
 def _why_unlike(old: Manifest, new: Manifest) -> str | None:
     """What would make the scores of two runs differ for one config."""
-    for name in ("function", "model", "metric", "direction", "repeats"):
+    for name in SCORING:
         before, now = getattr(old.settings, name), getattr(new.settings, name)
         if before != now:
             return str(Change(name, before, now))
@@ -88,11 +89,11 @@ def _from_run(
     """The results that still hold or, if none does, the best configs as far as they fit."""
     old, settings = folder.read_manifest(), manifest.settings
     old_space, ranking = Space(old.config), Ranking(old.settings.direction)
-    if (old.settings.function, old.settings.metric) == (settings.function, settings.metric):
+    if all(getattr(old.settings, n) == getattr(settings, n) for n in (*OBJECTIVES, "metric")):
         ranking = Ranking(settings.direction)  # the old direction was a mistake, if it differs
     results = folder.read_results(notify)
-    wanted = ("ok", "stopped") if settings.stops_early else ("ok",)
-    scored = sorted((r for r in results.values() if r.status in wanted), key=ranking.key)
+    reusable = (result for result in results.values() if result.is_reusable(settings.stops_early))
+    scored = sorted(reusable, key=ranking.key)
     unlike = reason = _why_unlike(old, manifest)
     genes: dict[str, dict[str, float]] = {}
     valid: list[Result] = []

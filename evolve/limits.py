@@ -3,7 +3,7 @@
 import math
 import time
 
-from .records import History
+from .records import History, Result
 from .settings import Settings
 
 
@@ -18,15 +18,35 @@ class Clock:
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._zero
+        return self.seconds_at(time.monotonic())
+
+    def seconds_at(self, monotonic: float) -> float:
+        return monotonic - self._zero
 
     def deadline(self, limit: float | None) -> float:
         return self._zero + (limit or math.inf)
 
 
+class DefaultTimeout:
+    """Until one training has worked, nothing says how long is too long, so that one gets a day."""
+
+    FIRST, LEAST, FACTOR = 86_400.0, 3600.0, 20
+
+    def __init__(self) -> None:
+        self._longest: float | None = None
+
+    def add(self, result: Result) -> None:
+        if not result.has_failed:
+            self._longest = max(self._longest or 0, result.seconds)
+
+    @property
+    def seconds(self) -> float:
+        return self.FIRST if self._longest is None else max(self.LEAST, self.FACTOR * self._longest)
+
+
 def reached(settings: Settings, history: History, evaluations: int, seconds: float) -> str | None:
     """The name of a limit that has been reached. Scores count once their generation is whole."""
-    limits, generations = settings.limits, len(history.generations)
+    limits, generations = settings.limits, history.generation_count
     used: dict[str, float] = {
         "generations": generations,
         "evaluations": evaluations,
@@ -34,7 +54,7 @@ def reached(settings: Settings, history: History, evaluations: int, seconds: flo
     }
     if history.best_first:
         best, loss = history.best_first[0], history.ranking.loss
-        used["patience"] = generations - 1 - best.population
+        used["patience"] = history.next_generation - 1 - best.population
         target = settings.target_score
         if target is not None and best.score is not None and loss(best.score) <= loss(target):
             return "target_score"
@@ -47,4 +67,4 @@ def share_used(
     """How near the closest countable limit is, or the last of all `configs`, from 0 to 1."""
     used = {"generations": generations, "evaluations": evaluations, "time": seconds}
     shares = [used[name] / limit for name, limit in settings.limits.items() if name in used]
-    return min(1.0, max([evaluations / configs, *shares]))
+    return min(1.0, max([0 if settings.retrains_elites else evaluations / configs, *shares]))

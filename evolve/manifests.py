@@ -11,19 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import code_prints
+from . import code_prints, deeppavlov, restart, tailoring
 from .bound_values import bound_values
 from .code_prints import CodePrints
+from .commands.arguments import check_placeholders
 from .config import Config, locate
 from .errors import ConfigError, InputError, bad_value, in_file, nearest
 from .functions import Function
 from .plugins import Data, find_model
 from .schema import checked, join
-from .settings import ADJUSTABLE, Settings, flag, names_in
+from .settings import ADJUSTABLE, OBJECTIVES, Settings, flag, names_in
 from .space import Space
 from .store import Manifest, RunFolder
-from .store.files import Arrays
-from .store.folder import Notify
+from .store.files import Arrays, Notify
+
+MAX_POPULATION_GENES, MAX_GRID = 10_000_000, 1_000_000
 
 
 def clean_overrides(overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -35,14 +37,39 @@ def clean_overrides(overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def settings_of(config: Config, overrides: Mapping[str, Any]) -> Settings:
-    given = clean_overrides(overrides)
+    flags = clean_overrides(overrides)
     with in_file(config.source):
-        written = checked(Settings, "evolve", config.settings)
-        if given.keys() & {"function", "model"}:
-            written = {k: v for k, v in written.items() if k not in ("function", "model")}
-        settings = Settings(**{**written, **given})
+        given = checked(Settings, "evolve", config.settings)
+        if flags.keys() & set(OBJECTIVES):
+            given = {name: value for name, value in given.items() if name not in OBJECTIVES}
+        given = deeppavlov.completed(config.body, given | flags)
+        if not (out_is_own := bool(given.get("out"))):
+            given["out"] = deeppavlov.run_folder(config.body, Path(config.source).stem)
+        if restart.is_asked_for(given):
+            given = restart.completed(given, [config.folder, Path.cwd()], out_is_own)
+        settings = Settings(**given)
         settings.check()
     return settings
+
+
+def _check_size(space: Space, settings: Settings) -> None:
+    if settings.population * len(space.genes) > MAX_POPULATION_GENES:
+        raise ConfigError(
+            f"a population of {settings.population:,} with {len(space.genes):,} genes each goes "
+            f"past the limit of {MAX_POPULATION_GENES:,} in all. Lower the population."
+        )
+    if settings.strategy != "grid":
+        return
+    for gene in (gene for gene in space.genes if gene.count == math.inf):
+        raise ConfigError(
+            f"{gene.place.key} is a range of floats, but a grid needs values that it can "
+            "count. Give it a 'step', or list the values with evolve_choice."
+        )
+    if space.size > MAX_GRID:
+        raise ConfigError(
+            f"the grid has {min(space.size, 1e308):.3g} configs, past the limit of {MAX_GRID:,}. "
+            "Give fewer values, or use the strategy genetic or random."
+        )
 
 
 def check_config(config: Config, settings: Settings) -> None:
@@ -54,12 +81,10 @@ def check_config(config: Config, settings: Settings) -> None:
                 "it has no marker, so there is nothing to search. "
                 "Replace a value with one, such as {evolve_range: [0, 1]}."
             )
-        if settings.strategy == "grid":
-            for gene in (gene for gene in space.genes if gene.count == math.inf):
-                raise ConfigError(
-                    f"{gene.place.key} is a range of floats, but a grid needs values that it can "
-                    "count. Give it a 'step', or list the values with evolve_choice."
-                )
+        _check_size(space, settings)
+        tailoring.check(space.config(space.baseline()), settings, [config.folder, Path.cwd()])
+        if settings.command:
+            check_placeholders(settings.command, space)
         if not settings.model:
             return
         model = find_model(settings.model)
@@ -76,8 +101,11 @@ def read_data(config: Config, settings: Settings) -> Data | None:
     if not settings.model:
         return None
     with in_file(config.source):
-        folders = [config.folder, Path.cwd()]
-        return find_model(settings.model).read(config.body.get("data"), folders, settings.seed)
+        section, folders = config.body.get("data"), [config.folder, Path.cwd()]
+        if (parts := settings.train_partition) > 1:
+            files = tailoring.train_files(config.body, parts)
+            section = config.body["data"] | {"train": files}
+        return find_model(settings.model).read(section, folders, settings.seed)
 
 
 def _with_metric(settings: Settings, data: Data) -> Settings:
@@ -108,9 +136,13 @@ def _file_fingerprint(path: Path) -> str:
 
 
 def _code_of(config: Config, settings: Settings, objective: Function | None) -> CodePrints:
-    file = (settings.function or "").rpartition(":")[0]
-    if file.endswith(".py"):
-        return code_prints.of_file(locate("evolve.function", file, [config.folder, Path.cwd()]))
+    folders = [config.folder, Path.cwd()]
+    if settings.command:
+        files = (folder / name for name in settings.scripts for folder in folders)
+        scripts = (path for path in files if path.is_file() and not path.name.startswith("python"))
+        return {name: hashed for s in scripts for name, hashed in code_prints.of_file(s).items()}
+    for name in settings.scripts:
+        return code_prints.of_file(locate("evolve.function", name, folders))
     return code_prints.of_function(objective) if objective else {}
 
 

@@ -1,12 +1,14 @@
 """Showing how a run goes: a live line in a terminal, plain lines anywhere else."""
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, TextIO
 
 from .ensemble import Ensemble
 from .records import Result
+from .units import span
 
 # A plain log gets a line within a slow generation too, but no more often than this.
 HEARTBEAT_SECONDS = 30
@@ -26,6 +28,13 @@ class Status:
     best: Result | None = None
     ensemble: Ensemble | None = None
 
+    @classmethod
+    def of(cls, results: Iterable[Result]) -> Self:
+        status = cls()
+        for result in results:
+            status.count(result)
+        return status
+
     def count(self, result: Result) -> None:
         if result.reused_from:
             self.reused += 1
@@ -44,12 +53,6 @@ class Status:
         }
         listed = ", ".join(f"{count} {label}" for label, count in counts.items() if count)
         return f" ({listed})" if listed else ""
-
-
-def span(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
 
 
 def _line(status: Status) -> str:
@@ -101,7 +104,7 @@ class Progress:
 
     def say(self, text: str) -> None:
         self._last_line = time.monotonic()
-        with suppress(OSError):  # a closed pipe or terminal must not end a long run
+        with suppress(OSError, ValueError):  # a closed pipe or terminal must not end a long run
             if self._bar:
                 self._bar.console.out(text, highlight=False)
             elif self._stream:
@@ -125,8 +128,13 @@ class Progress:
         if not self._bar:
             self.say(_line(status))
 
-    def failure(self, result: Result) -> None:
+    def remark(self, result: Result, needs_weights: bool) -> None:
         """Name the first few different errors as they happen; all are in results.csv."""
-        if result.error not in self._errors_shown and len(self._errors_shown) < 10:
+        if result.error and result.error not in self._errors_shown and len(self._errors_shown) < 10:
             self._errors_shown.add(result.error)
             self.say(f"{result.name} failed: {result.error}")
+        if needs_weights and result.status == "ok" and not result.weight_bytes:
+            self.say_once(
+                "keep_weights is on, but an individual saved no weights, so it cannot go on. "
+                "Save them in trial.weights, or in {weights} for a command."
+            )

@@ -1,7 +1,7 @@
 """The facts that a run keeps about its individuals."""
 
 import bisect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,11 +9,15 @@ from .space import Space
 from .space.genes import Values
 
 Curve = list[tuple[int, float]]
+PREDICTIONS = "predictions.npz"
 
 
 @dataclass(frozen=True)
 class Individual:
-    """`operator` says how it came about. An `elite` has one parent: where it was trained."""
+    """`operator` says how it came about. An `elite` has one parent: where it was trained.
+
+    An elite that trains again is `continued` from its parent's weights, or else `retrained`.
+    """
 
     population: int
     model: int
@@ -30,17 +34,23 @@ class Individual:
         return self.operator == "elite"
 
     @property
+    def donor(self) -> str | None:
+        """The individual whose weights it is to start from."""
+        return self.parents[0] if self.operator == "continued" else None
+
+    @property
     def trained_in(self) -> str:
         return self.parents[0] if self.is_elite else self.name
 
 
 @dataclass(frozen=True)
 class Result(Individual):
-    """An individual after training. `finished` is on the run's clock; `files` holds sizes.
+    """An individual after training. `started` and `finished` are on the run's clock.
 
-    `curve` has a few of its reports as (step, best score so far), and `scores` the score of each
-    of several repeats. `projected_score` is a guess at where a stopped one would have ended.
-    `reused_from` is its folder in the earlier run that trained it.
+    `files` holds sizes. `curve` has a few of its reports as (step, best score so far), and `scores`
+    the score of each of several repeats. `projected_score` is a guess at where a stopped one would
+    have ended. `reused_from` is its folder in the earlier run that trained it. `weights_from` names
+    the individual that it went on from, and `setbacks` says why earlier attempts did not count.
     """
 
     status: str
@@ -58,6 +68,16 @@ class Result(Individual):
     projected_score: float | None = None
     scores: list[float] = field(default_factory=list)
     reused_from: str | None = None
+    started: float | None = None
+    weights_from: str | None = None
+    setbacks: list[str] = field(default_factory=list)
+
+    def is_reusable(self, stops_early: bool) -> bool:
+        return self.status == "ok" or (stops_early and self.status == "stopped")
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(size for name, size in self.files.items() if name != PREDICTIONS)
 
     @property
     def has_failed(self) -> bool:
@@ -79,10 +99,15 @@ class Start:
 
 @dataclass(frozen=True)
 class Population:
-    """`ensemble` names the ensemble's members at the time of breeding, which stay candidates."""
+    """`ensemble` names the ensemble's members at the time of breeding, which stay candidates.
+
+    With `prints` of the members and the search's `settings`, a run can restart from it alone.
+    """
 
     members: list[Individual]
     ensemble: list[str]
+    prints: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -103,20 +128,34 @@ class Ranking:
 
 @dataclass
 class History:
-    """The finished generations: all that a strategy may look at."""
+    """The finished generations: all that a strategy may look at.
+
+    `trained` leaves out continued weights, whose scores say little about their genes.
+    """
 
     space: Space
     ranking: Ranking
-    generations: list[list[Result]] = field(default_factory=list)
+    first_generation: int = 0
+    generation_count: int = 0
+    last_generation: list[Result] = field(default_factory=list)
     best_first: list[Result] = field(default_factory=list)
     trained: list[Result] = field(default_factory=list)
     genomes: dict[str, Values] = field(default_factory=dict)
     tried: set[bytes] = field(default_factory=set)
 
+    @property
+    def next_generation(self) -> int:
+        return self.first_generation + self.generation_count
+
+    def best_trained(self) -> Iterator[Result]:
+        return (result for result in self.best_first if not result.weights_from)
+
     def add(self, members: Sequence[Individual], results: Mapping[str, Result]) -> None:
-        self.generations.append([results[member.trained_in] for member in members])
+        self.generation_count += 1
+        self.last_generation = [results[member.trained_in] for member in members]
         for result in (results[member.name] for member in members if not member.is_elite):
-            self.trained.append(result)
+            if not result.weights_from:
+                self.trained.append(result)
             self.genomes[result.name] = genome = self.space.genome(result.genes)
             self.tried.add(self.space.identity(genome))
             if result.status == "ok":

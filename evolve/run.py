@@ -68,6 +68,10 @@ class Run:
         return Trained(result.name, result.score, config, params, result.metrics, folder)
 
     @property
+    def has_winner(self) -> bool:
+        return bool(self._best_first)
+
+    @property
     def best(self) -> Trained:
         if not self._best_first:
             raise EvolveError(
@@ -88,7 +92,7 @@ class Run:
         import pandas as pd
 
         columns, rows = results_table(self._space, self.records.values())
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(list(rows), columns=columns)
 
     @cached_property
     def ensemble(self) -> Ensemble | None:

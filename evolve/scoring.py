@@ -32,16 +32,16 @@ def _jsonable(value: Any) -> Any:
     return value if value is None or type(value) in (bool, int, str) else str(value)
 
 
-def _flatten(metrics: Mapping[Any, Any], key: str = "") -> dict[str, Any]:
+def flatten(metrics: Mapping[Any, Any], key: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in metrics.items():
         inner = join(key, name)
-        flat |= _flatten(value, inner) if isinstance(value, Mapping) else {inner: _scalar(value)}
+        flat |= flatten(value, inner) if isinstance(value, Mapping) else {inner: _scalar(value)}
     return flat
 
 
 def metrics_of(returned: Any) -> dict[str, Any]:
-    return _jsonable(_flatten(returned)) if isinstance(returned, Mapping) else {}
+    return _jsonable(flatten(returned)) if isinstance(returned, Mapping) else {}
 
 
 def mean_metrics(repeats: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def mean_metrics(repeats: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 def score_of(returned: Any, metric: str | None) -> float:
     score, what = _scalar(returned), "the objective returned"
     if isinstance(returned, Mapping):
-        metrics = _flatten(returned)
+        metrics = flatten(returned)
         name = metric or (next(iter(metrics)) if len(metrics) == 1 else "score")
         if name not in metrics:
             lack = f"has no metric '{name}'" if metric else "has several metrics; set 'metric'"
@@ -68,6 +68,8 @@ def score_of(returned: Any, metric: str | None) -> float:
         raise BadScore(f"{what} the text {score[:80]!r}, not a number")
     if not isinstance(score, int | float):
         raise BadScore(f"{what} {repr(score)[:80]}, not a number")
+    if isinstance(score, int) and abs(score) > 1e308:
+        score = math.inf
     if not math.isfinite(score):
         raise BadScore(f"{what} {'NaN' if math.isnan(score) else 'infinity'}")
     return float(score)

@@ -1,5 +1,7 @@
 """One stretch of running: the lock, the signals and the pool around the loop."""
 
+import math
+import shlex
 import signal
 import threading
 import time
@@ -10,26 +12,28 @@ from pathlib import Path
 
 import cloudpickle
 
+from . import initial, restart
+from .commands.arguments import located
 from .constraints import constraint_of, refuse_forbidden
-from .errors import InputError, Interrupted, in_file
+from .errors import InputError, Interrupted, in_file, one_line
 from .evaluator import Evaluator
 from .functions import Function, describe, unpickle
-from .initial import starts
-from .limits import Clock
+from .limits import Clock, DefaultTimeout
 from .loop import Loop
 from .manifests import continued
-from .plugins import Data, find_model
+from .plugins import Data
+from .pool.family import STOP_SIGNALS
 from .pool.inline import InlinePool
 from .pool.jobs import Pool
 from .pool.processes import ProcessPool
-from .pool.slots import Slot, plan_slots
-from .progress import Progress, span
+from .pool.slots import Slot, describe_slots, plan_slots, visible_gpus
+from .progress import Progress
 from .records import Result
 from .run import Run
-from .settings import is_from_python
+from .settings import Settings, is_from_python, names_in
 from .space import Space
-from .store import Manifest, RunFolder
-from .strategies import Breeder, Constraint
+from .store import Manifest, RunFolder, State
+from .strategies import Constraint
 from .summary import summary
 
 
@@ -47,7 +51,7 @@ def _stopping_on_signals() -> Iterator[None]:
 
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for number in STOP_SIGNALS:
                 under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
                 if not under_nohup:
                     restore.callback(signal.signal, number, signal.signal(number, stop))
@@ -95,9 +99,11 @@ class Session:
         with ExitStack() as stack:
             pool, slots = self._open_pool(stack, manifest, source, pickled, not self.predict)
             if not (folder and folder.holds_run):
+                starts = restart.starts if manifest.settings.path_to_population else initial.starts
                 with in_file(source):
                     manifest = replace(manifest, starts=starts(manifest, allows, self.progress.say))
-                pool.start()  # an objective that cannot be loaded leaves no folder behind
+                # An objective that cannot be loaded leaves no folder behind.
+                pool.start(manifest.settings.timeout or DefaultTimeout().seconds)
             folder = folder or RunFolder.new(Path(source).stem)
             stack.enter_context(folder.locked())
             if folder.holds_run:
@@ -110,6 +116,13 @@ class Session:
             if self.constraint and (saved := _pickled_if_possible(self.constraint)):
                 folder.write_pickled("constraint", saved)
             return self._run(folder, manifest, allows, pool, slots)
+
+    def without_absent_gpus(self, settings: Settings) -> Settings:
+        """A run that chose its GPUs may have been copied to a machine that has none."""
+        if settings.gpus in (None, "-1") or visible_gpus():
+            return settings
+        self.progress.say(f"The run had gpus {settings.gpus}, but none is visible. The CPU trains.")
+        return replace(settings, gpus=None)
 
     def resume(self, folder: RunFolder, manifest: Manifest) -> Run:
         with ExitStack() as stack:
@@ -154,22 +167,43 @@ class Session:
         slots, inline = plan_slots(settings), settings.workers == 0
         given = (self.objective if inline else None) or pickled
         evaluator = Evaluator(source, settings, folders, manifest.facts, given, checks_predict)
+        memory = settings.memory or math.inf
         pool = (
             InlinePool(slots[0], evaluator, folders[-1])
             if inline
-            else ProcessPool(slots, evaluator, folders[-1])
+            else ProcessPool(slots, evaluator, folders[-1], memory, self.progress.say_once)
         )
         stack.enter_context(_stopping_on_signals())
         return stack.enter_context(closing(pool)), slots
 
-    def _earlier_results(self, folder: RunFolder) -> dict[str, Result]:
+    def _earlier(self, folder: RunFolder) -> tuple[dict[str, Result], State]:
         results = folder.read_results(self.progress.say, verify=True)
+        state = folder.read_state(self.progress.say)
         ends = [result.finished for result in results.values()]
-        self.clock.carry_over(max([folder.read_state(self.progress.say).seconds, *ends]))
-        # With no success at all, going on can only mean that the cause has been mended.
-        if self.retry_failed or all(result.has_failed for result in results.values()):
+        self.clock.carry_over(max([state.seconds, *ends]))
+        # After an end with no success at all, going on can only mean that the cause was mended.
+        is_mended = state.ended_by and all(result.has_failed for result in results.values())
+        if self.retry_failed or is_mended:
             results = {name: result for name, result in results.items() if not result.has_failed}
-        return results
+        return results, state
+
+    def _announce(
+        self, folder: RunFolder, manifest: Manifest, slots: list[Slot], done: int
+    ) -> None:
+        settings, say = manifest.settings, self.progress.say
+        say(f"Run       {folder.shown}" + (f", with {done} earlier results" if done else ""))
+        if settings.command:
+            with in_file(folder.shown):
+                say(
+                    f"Command   {one_line(shlex.join(located(settings.command, manifest.folders)))}"
+                )
+        limits = [settings.limits_in_words]
+        if settings.strategy == "grid":
+            limits.append(f"grid of {Space(manifest.config).size:,.0f} configs")
+        elif all(getattr(settings, name) is None for name in names_in("limits")):
+            limits.append("the default; the time left is estimated after the first result")
+        say(f"Limits    {', '.join(filter(None, limits))}")
+        say("Slots     " + "\n          ".join(describe_slots(slots, settings)))
 
     def _run(
         self,
@@ -179,38 +213,19 @@ class Session:
         pool: Pool,
         slots: list[Slot],
     ) -> Run:
-        settings, say = manifest.settings, self.progress.say
+        say = self.progress.say
         folder.write_manifest(manifest)
-        results = self._earlier_results(folder)
+        results, state = self._earlier(folder)
         earlier = len(results)
-        say(f"Run       {folder.shown}" + (f", with {earlier} earlier results" if earlier else ""))
-        limits = {n: span(v) if n == "time" and v < 1e12 else v for n, v in settings.limits.items()}
-        space = Space(manifest.config)
-        if settings.strategy == "grid":
-            limits["grid of"] = f"{space.size:,.0f} configs"
-        say(f"Limits    {', '.join(f'{name} {value}' for name, value in limits.items())}")
-        devices = ", ".join(dict.fromkeys(slot.device for slot in slots))
-        say(f"Slots     {len(slots)} on {devices}, with {settings.threads} thread(s) each")
-        if len(slots) > (children := settings.population - settings.elite_count):
-            say(f"          A generation has {children} to train. A larger --population uses more.")
-        model = find_model(settings.model) if settings.model else None
-        loop = Loop(
-            folder,
-            space,
-            settings,
-            Breeder(space, settings, manifest.starts, allows),
-            results,
-            pool,
-            lambda config: model.cost(config, manifest.facts) if model else 0.0,
-            self.clock,
-            self.progress,
-        )
+        self._announce(folder, manifest, slots, earlier)
+        loop = Loop(folder, manifest, allows, (results, state), pool, self.clock, self.progress)
         try:
             with self.progress:
                 loop.run()
         except Interrupted:
             say("\n".join(summary(Run(folder))))
             raise
+        del loop, results  # the run is about to be read again
         run = Run(folder, self.predict)
         if run.test_scores:
             folder.write_test_scores(run.test_scores)

@@ -1,19 +1,53 @@
 """The settings of a run. One field here gives the config key, the keyword argument and the flag."""
 
+import json
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from .errors import ConfigError, bad_value
-from .schema import Check, duration, integer, list_of, number, one_of, option, size, text
+from .schema import Check, boolean, duration, integer, list_of, number, one_of, option, size, text
+from .units import span
 
 DEFAULT_GENERATIONS = 20
+OBJECTIVES = ("function", "command", "model")
+# If one of these differs between two runs, so may the score of one config.
+SCORING = (*OBJECTIVES, "metric", "direction", "repeats", "train_partition")
 
 
-def _setting(check: Check, default: Any, group: str, description: str) -> Any:
-    return option(check, default, group=group, description=description)
+def _setting(check: Check, default: Any, group: str, description: str, also: str = "") -> Any:
+    """`also` is DeepPavlov's spelling of the flag."""
+    return option(check, default, group=group, description=description, also=also)
+
+
+def _word(key: str, value: Any) -> str:
+    if isinstance(value, Mapping) and list(value.values()) == [None]:
+        return f"{{{next(iter(value))}}}"  # what YAML makes of {config} without quotes
+    if isinstance(value, Mapping | list | tuple):
+        raise bad_value(key, value, "but it must be one word. Put it in quotes.")
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
+
+
+def _command(key: str, value: Any) -> list[str]:
+    words = value
+    if isinstance(value, str):
+        try:
+            words = shlex.split(value)
+        except ValueError:
+            raise bad_value(key, value, "which has a quote that is not closed.") from None
+        if operators := {"|", "||", "&&", ";", "<", ">", ">>", "2>&1"}.intersection(words):
+            problem = f"but no shell runs it, so {min(operators)} does nothing. Use a script."
+            raise bad_value(key, value, problem)
+    if not (clean := list(list_of(_word)(key, words))) or not clean[0]:
+        raise bad_value(key, value, "but it must start with a program.")
+    return clean
+
+
+def _path_or_nothing(key: str, value: Any) -> str | None:
+    return None if value == "" else text(key, value)
 
 
 def _ordinals(key: str, value: Any) -> str:
@@ -48,6 +82,9 @@ class Settings:
     function: str | None = _setting(
         text, None, "objective", "your objective, as file.py:name or module:name"
     )
+    command: list[str] | None = _setting(
+        _command, None, "objective", "any program instead, with {config} or {dotted.key} in it"
+    )
     model: str | None = _setting(text, None, "objective", "a built-in model: mlp")
     direction: str | None = _setting(
         one_of("minimize", "maximize"), None, "objective", "minimize or maximize"
@@ -57,6 +94,13 @@ class Settings:
     )
     repeats: int = _setting(
         integer(1, 1000), 1, "objective", "trainings per individual, whose scores are averaged"
+    )
+    train_partition: int = _setting(
+        integer(1, 100_000),
+        1,
+        "objective",
+        "generations take turns on so many train files, from name_0.ext on",
+        "train_partition",
     )
 
     strategy: str = _setting(
@@ -69,29 +113,45 @@ class Settings:
     initial: list[Any] | None = _setting(
         _initial, None, "search", "a config file or an earlier run to start from; may be repeated"
     )
+    start_from_population: int | None = _setting(
+        integer(0), None, "search", "the saved population to go on from", "start_from_population"
+    )
+    path_to_population: str | None = _setting(
+        _path_or_nothing, None, "search", "its folder, or that of its run", "path_to_population"
+    )
     constraint: str | None = _setting(
         text, None, "search", "f(config) that says whether to train it, as file.py:name"
     )
     population: int = _setting(
-        integer(1, 100_000), 8, "search", "individuals per generation, elites included"
+        integer(1, 100_000), 8, "search", "individuals per generation, elites included", "p_size"
     )
     elites: int | None = _setting(
         integer(0), None, "search", "how many of the best are carried over (default: a quarter)"
     )
+    keep_weights: bool = _setting(
+        boolean, False, "search", "elites go on training from their weights", "elitism_with_weights"
+    )
+    key_main_model: str = _setting(
+        text, "main", "search", "marks the DeepPavlov component that keeps them", "key_main_model"
+    )
     crossover_probability: float = _setting(
-        number(0, 1), 0.7, "search", "chance that a pair crosses"
+        number(0, 1), 0.7, "search", "chance that a pair crosses", "p_cross"
     )
     crossover_power: float = _setting(
-        number(0, 1), 0.25, "search", "share of the genes exchanged, at least one"
+        number(0, 1), 0.25, "search", "share of the genes exchanged, at least one", "pow_cross"
     )
-    mutation_probability: float = _setting(number(0, 1), 0.3, "search", "chance per gene")
+    mutation_probability: float = _setting(number(0, 1), 0.3, "search", "chance per gene", "p_mut")
     mutation_power: float = _setting(
-        number(0, 1, "(]"), 0.5, "search", "largest step, as a share of the gene's range"
+        number(0, 1, "(]"), 0.5, "search", "largest step, as a share of the gene's range", "pow_mut"
     )
     seed: int = _setting(integer(0), 0, "search", "the source of every random draw")
 
     generations: int | None = _setting(
-        _generations, None, "limits", "-1 never ends (default, if no limit is given: 20)"
+        _generations,
+        None,
+        "limits",
+        "-1 never ends (default, if no limit is given: 20)",
+        "iterations",
     )
     evaluations: int | None = _setting(integer(1), None, "limits", "individuals to train")
     time: float | None = _setting(
@@ -104,6 +164,7 @@ class Settings:
         _ordinals, None, "slots", "positions in CUDA_VISIBLE_DEVICES, -1 for the CPU (default: all)"
     )
     per_gpu: int = _setting(integer(1, 1024), 1, "slots", "workers on each GPU")
+    gpus_per_job: int = _setting(integer(1, 1024), 1, "slots", "GPUs that each worker sees")
     workers: int | None = _setting(
         integer(0, 4096),
         None,
@@ -116,6 +177,9 @@ class Settings:
         None,
         "slots",
         "limit per individual (default: 20 times the longest so far, at least an hour)",
+    )
+    memory: float | None = _setting(
+        size, None, "slots", "limit per individual with all its processes, like 4GB"
     )
 
     ensemble: str = _setting(
@@ -139,8 +203,25 @@ class Settings:
 
     @property
     def stops_early(self) -> bool:
-        """A grid is there to compare every config in full."""
-        return self.early_stopping != "off" and self.strategy != "grid"
+        """A grid compares every config in full, and curves on other data do not compare."""
+        return (
+            self.early_stopping != "off" and self.strategy != "grid" and self.train_partition == 1
+        )
+
+    @property
+    def retrains_elites(self) -> bool:
+        return self.keep_weights or self.train_partition > 1
+
+    @property
+    def trained_per_generation(self) -> int:
+        return self.population - (0 if self.retrains_elites else self.elite_count)
+
+    @property
+    def scripts(self) -> list[str]:
+        """The names that may be files with the objective's code."""
+        file = (self.function or "").rpartition(":")[0]
+        words = [file] if file.endswith(".py") else (self.command or [])[:2]
+        return [word for word in words if re.fullmatch(r"[^\n{]{1,250}\.\w{1,4}", word)]
 
     @property
     def limits(self) -> dict[str, float]:
@@ -149,19 +230,22 @@ class Settings:
         given = {name: value for name, value in given.items() if value is not None}
         return given if given or self.strategy == "grid" else {"generations": DEFAULT_GENERATIONS}
 
+    @property
+    def limits_in_words(self) -> str:
+        limits = self.limits.items()
+        return ", ".join(f"{n} {span(v) if n == 'time' and v < 1e12 else v}" for n, v in limits)
+
     def check(self) -> None:
         """Refuse settings that are valid one by one but not together."""
-        if self.function and self.model:
+        named = [f"evolve.{n} is {getattr(self, n)!r}" for n in OBJECTIVES if getattr(self, n)]
+        if len(named) > 1:
+            raise ConfigError(f"{' and '.join(named)}, but a run has one objective. Keep one.")
+        if not named:
             raise ConfigError(
-                f"evolve.function is {self.function!r} and evolve.model is {self.model!r}, "
-                "but a run has one objective. Remove one of them."
+                "no objective is named. In the top-level 'evolve:' section, add "
+                "'function: train.py:train', 'command: python train.py {config}' or 'model: mlp'."
             )
-        if not self.function and not self.model:
-            raise ConfigError(
-                "no objective is named. In the top-level 'evolve:' section, "
-                "add 'function: train.py:train' or 'model: mlp'."
-            )
-        if self.function and not self.direction:
+        if not self.model and not self.direction:
             raise ConfigError(
                 "evolve.direction is missing. Set it to minimize if a lower score is better, "
                 "or else to maximize."
@@ -171,6 +255,12 @@ class Settings:
                 "evolve.predict",
                 self.predict,
                 "but built-in models predict by themselves. Remove it.",
+            )
+        if self.initial and self.path_to_population:
+            raise ConfigError("initial and start_from_population both say how to begin. Keep one.")
+        if self.keep_weights and not self.elite_count:
+            raise ConfigError(
+                "keep_weights is on, but there are no elites. Set 'elites' to 1 or more."
             )
         if self.elite_count >= self.population:
             raise bad_value(

@@ -48,7 +48,8 @@ def median_rule(history: History, notify: Callable[[str], None]) -> MedianRule |
     loss = history.ranking.loss
     recent = itertools.islice(reversed(history.trained), 20 * LATEST_CURVES)
     latest = itertools.islice((r for r in recent if r.status == "ok"), LATEST_CURVES)
-    known = {r.name: r for r in (*history.best_first[:BEST_CURVES], *latest) if len(r.curve) > 1}
+    best = itertools.islice(history.best_trained(), BEST_CURVES)
+    known = {result.name: result for result in (*best, *latest) if len(result.curve) > 1}
     finished = history.ranking.best_first(known.values())
     if len(finished) < FEWEST_CURVES:
         return None

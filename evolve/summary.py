@@ -1,12 +1,16 @@
 """The few lines that tell what a run found."""
 
-from .progress import Status, span
+from .progress import Status
 from .run import Run
-from .settings import flag
+from .settings import flag, names_in
+from .units import span
 
-_ENDINGS = {
+_ENDINGS: dict[str | None, str] = {
     "exhausted": "the space is exhausted: every possible config has been trained",
     "signal": "it was interrupted",
+    "failures": "too many individuals failed in a row",
+    "error": "an error stopped it, such as a full disk",
+    None: "its process is gone, and left no word",
     "target_score": "the target score was reached",
 }
 
@@ -29,32 +33,42 @@ def test_lines(run: Run) -> list[str]:
     return [f"Test      {label}: {_scores(scores)}" for label, scores in run.test_scores.items()]
 
 
-def summary(run: Run) -> list[str]:
-    ended_by, store = run.state.ended_by or "signal", run.store
-    ending = _ENDINGS.get(ended_by, f"the {ended_by} limit was reached")
+def ending(run: Run) -> str:
+    ended_by = run.state.ended_by
     if ended_by == "exhausted" and run.settings.constraint:
-        ending = "no untried config that meets the constraint " + (
-            "is left" if run.settings.strategy == "grid" else "was found"
-        )
-    status = Status()
-    for result in run.records.values():
-        status.count(result)
+        outcome = "is left" if run.settings.strategy == "grid" else "was found"
+        return f"no untried config that meets the constraint {outcome}"
+    return _ENDINGS.get(ended_by, f"the {ended_by} limit was reached")
+
+
+def result_lines(run: Run) -> list[str]:
+    if not run.has_winner:
+        return []
+    metric = run.settings.metric or "score"
+    named = [("Baseline", run.baseline), ("Best", run.best)]
+    lines = [f"{label:<10}{metric} {one.score:.6g} ({one.name})" for label, one in named if one]
+    return lines + ensemble_lines(run)
+
+
+def go_on_line(run: Run) -> list[str]:
+    ended_by = run.state.ended_by or "signal"
+    more = " --retry-failed" if ended_by == "failures" else ""
+    if ended_by in names_in("limits"):
+        more = f" {flag(ended_by)} ..."
+    return [] if ended_by == "exhausted" else [f"Go on     {run.store.command('resume')}{more}"]
+
+
+def summary(run: Run) -> list[str]:
+    status, store = Status.of(run.records.values()), run.store
     lines = [
         f"Ended after {status.evaluations} evaluations{status.remarks} "
-        f"in {span(run.state.seconds)}: {ending}."
+        f"in {span(run.state.seconds)}: {ending(run)}.",
+        *result_lines(run),
+        *([] if run.state.ended_by in (None, "signal") else test_lines(run)),
+        f"Results   {store.shown} (best_config.json, results.csv)",
     ]
-    if any(result.status == "ok" for result in run.records.values()):
-        metric = run.settings.metric or "score"
-        for label, trained in [("Baseline", run.baseline), ("Best", run.best)]:
-            if trained:
-                lines.append(f"{label:<10}{metric} {trained.score:.6g} ({trained.name})")
-        lines += ensemble_lines(run)
-        if ended_by != "signal":
-            lines += test_lines(run)
-    lines.append(f"Results   {store.shown} (best_config.json, results.csv)")
+    if status.failures:
+        lines.append(f"Failures  {store.command('status')}")
     if run.ensemble and (run.settings.model or run.settings.predict):
         lines.append(f"Predict   {store.command('predict')} DATA --out predictions.csv")
-    if ended_by != "exhausted":
-        more = "" if ended_by == "signal" else f" {flag(ended_by)} ..."
-        lines.append(f"Go on     {store.command('resume')}{more}")
-    return lines
+    return lines + go_on_line(run)

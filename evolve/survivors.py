@@ -1,15 +1,14 @@
 """Which individuals may enter the ensemble, and whose weights must therefore stay."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from .ensemble import Ensemble, HeldOut, build_ensemble
 from .errors import EvolveError
 from .records import Ranking, Result
 from .settings import Settings
 from .store import RunFolder
-from .store.files import read_arrays
-from .store.folder import Notify
-from .store.model_folder import has_predictions, weight_bytes
+from .store.files import Notify, read_arrays
+from .store.model_folder import has_predictions
 
 BEST_KEPT = 50
 
@@ -77,20 +76,16 @@ class Selector:
 class WeightKeeper:
     """Deletes the worst individuals' weights once all weights take more than `keep_disk`."""
 
-    def __init__(
-        self, folder: RunFolder, settings: Settings, results: Mapping[str, Result]
-    ) -> None:
+    def __init__(self, folder: RunFolder, settings: Settings) -> None:
         self._folder, self._room = folder, settings.keep_disk
         self._ranking = Ranking(settings.direction)
         self._holders: list[Result] = []
         self._bytes = 0
-        for result in results.values():
-            self.add(result)
 
     def add(self, result: Result) -> None:
-        if weight_bytes(result) and not self._folder.model(result.name).is_pruned:
+        if result.weight_bytes and not self._folder.model(result.name).is_pruned:
             self._holders.append(result)
-            self._bytes += weight_bytes(result)
+            self._bytes += result.weight_bytes
 
     def prune(self, needed: Iterable[Result]) -> None:
         if self._bytes <= self._room:
@@ -100,6 +95,6 @@ class WeightKeeper:
             if self._bytes <= self._room or result.name in names:
                 kept.append(result)
             else:
-                self._folder.model(result.name).prune()
-                self._bytes -= weight_bytes(result)
+                self._folder.model(result.name).prune(result)
+                self._bytes -= result.weight_bytes
         self._holders = kept

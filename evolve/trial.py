@@ -11,7 +11,10 @@ from .store.files import write_arrays
 
 
 class Trial:
-    """`device` is "cpu" or "cuda"; a worker sees only its own GPU. Save weights in `weights`."""
+    """`device` is "cpu" or "cuda"; a worker sees only its own GPU. Save weights in `weights`.
+
+    `parent` is the folder of weights to go on from, if there is one.
+    """
 
     def __init__(
         self,
@@ -21,9 +24,13 @@ class Trial:
         device: str,
         metric: str | None = None,
         watch: Watch | None = None,
+        parent: Path | None = None,
+        keeps_weights: bool = False,
     ) -> None:
         self.folder = folder
         self.weights = ModelFolder(folder).weights
+        self.parent = parent
+        self.keeps_weights = keeps_weights
         self.seed = seed
         self.generation = generation
         self.device = device

@@ -58,6 +58,12 @@ class Folds:
         rng = np.random.default_rng(0)
         self.seen = Sample([rng.permutation(r)[:CURVE_ROWS] for r in self.rows], self.features, y)
 
+    def rows_in(self, generation: int) -> list[NDArray[np.intp]]:
+        """Generations take turns on the parts. The held-out rows and the scaling stay the same."""
+        if (part := self.source.get("part")) is None:
+            return self.rows
+        return [rows[part[rows] == generation % (part.max() + 1)] for rows in self.rows]
+
 
 _cached: Folds | None = None
 

@@ -35,7 +35,7 @@ _NO_LABEL = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>"])
 
 @dataclass(frozen=True)
 class DataSection(Reading):
-    train: str | None = option(text, None)
+    train: tuple[str, ...] = option(list_of(text), ())
     synthetic: str | None = option(one_of(*PROBLEMS), None)
     valid: str | None = option(text, None)
     test: str | None = option(text, None)
@@ -130,19 +130,18 @@ def assign_folds(y: NDArray[Any], folds: int, seed: int) -> NDArray[np.intp]:
     return fold if folds > 1 else np.where(fold == 0, 0, ALWAYS_TRAINED)
 
 
-def _open_training_table(section: DataSection, folders: Sequence[Path]) -> tuple[Table, str]:
-    if section.synthetic and not section.train:
+def _open_training_tables(section: DataSection, paths: Sequence[Path]) -> list[tuple[Table, str]]:
+    """Each with its own spelling of the target."""
+    if section.synthetic and not paths:
         x, y = PROBLEMS[section.synthetic]()
-        frame = pd.DataFrame({"x": x, "y": y})
-        return Table(frame, section.synthetic, Reading(), "row"), "y"
-    if not section.train or not section.target:
+        return [(Table(pd.DataFrame({"x": x, "y": y}), section.synthetic, Reading(), "row"), "y")]
+    if not paths or not (target := section.target):
         raise ConfigError(
             "data.train and data.target must name a table and the column to predict. "
             "Add them, or give --set data.train=FILE --set data.target=COLUMN."
         )
-    path = locate("data.train", section.train, folders)
-    table = open_table(path, [section.target], [section.target, *section.categorical], section)
-    return table, table.find(section.target)
+    tables = (open_table(path, [target], [target, *section.categorical], section) for path in paths)
+    return [(table, table.find(target)) for table in tables]
 
 
 def _choose_columns(
@@ -199,14 +198,15 @@ def _read_labelled(path: Path, facts: Facts, notes: list[str]) -> dict[str, NDAr
 
 def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     section = parse(DataSection, "data", written or {})
-    table, target = _open_training_table(section, folders)
-    notes: list[str] = []
-    table = _labelled(table, target, notes)
-    if len(table) < MIN_ROWS:
+    train_paths = [locate("data.train", name, folders) for name in section.train]
+    opened, notes = _open_training_tables(section, train_paths), list[str]()
+    target, parts = opened[0][1], [_labelled(table, name, notes) for table, name in opened]
+    for part in (part for part in parts if len(part) < MIN_ROWS):
         raise InputError(
-            f"{table.source} has {len(table)} row(s) with a value of '{target}'. "
+            f"{part.source} has {len(part)} row(s) with a value of '{target}'. "
             f"Give at least {MIN_ROWS}."
         )
+    table = parts[0].followed_by(parts[1:])
     task = section.task or _task_of(table, target)
     classes = _classes_of(table, target) if task == "classification" else None
     y = _target_values(table, target, classes)
@@ -230,10 +230,11 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     training = {"inputs": inputs.encode(table, facts["columns"]), "y": y}
     paths = {
         part: locate(f"data.{part}", name, folders)
-        for part in ("train", "valid", "test")
+        for part in ("valid", "test")
         if (name := getattr(section, part))
     }
-    if len(set(paths.values())) < len(paths):
+    sources = [*train_paths, *paths.values()]
+    if len(set(sources)) < len(sources):
         raise ConfigError(
             "train, valid and test share a file, which flatters the scores. Give each its own rows."
         )
@@ -244,14 +245,19 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     else:
         folds = section.folds or (5 if len(y) <= MAX_ROWS_FOR_FOLDS else 1)
         training["fold"] = assign_folds(y, folds, seed)
+    if len(parts) > 1:  # the rows of a valid file are in no part
+        sizes = [*map(len, parts), len(training["y"]) - len(y)]
+        training["part"] = np.repeat([*range(len(parts)), -1], sizes)
     test = _read_labelled(paths["test"], facts, notes) if "test" in paths else None
 
     count, held_out = training["fold"].max() + 1, (training["fold"] != ALWAYS_TRAINED).sum()
     split = f"{count} folds" if count > 1 else f"{held_out:,} rows held out"
+    name = section.train[0] if section.train else table.source
+    name += f" and {len(parts) - 1} more" if parts[1:] else ""
     summary = [
-        f"Data      {section.train or table.source}: {len(y):,} rows; {split}"
+        f"Data      {name}: {len(y):,} rows; {split}"
         + (f"; {len(test['y']):,} test rows" if test else ""),
         f"Task      {task} of '{target}'" + (f", {len(classes)} classes" if classes else ""),
         *notes,
     ]
-    return Data(facts, training, test, METRICS[task], list(paths.values()), summary, task)
+    return Data(facts, training, test, METRICS[task], sources, summary, task)

@@ -16,6 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from .moments import Moments
 from .recipe import LearningRate, Optimizer, Schedule
 
 Rows = NDArray[np.intp]
@@ -45,12 +46,14 @@ class Team:
     optimizer: Optimizer
     schedule: Schedule
     steps: int
+    moments: Moments | None = None  # to go on from
 
 
 @dataclass
 class Outcome:
-    """`best_step` is 0 if the team's loss was never finite."""
+    """`best_step` is 0 if the team's loss was never finite. `moments` are those at that step."""
 
+    moments: Moments
     best_step: int = 0
     best_loss: float = math.inf
 
@@ -73,11 +76,13 @@ class Batches:
 
 class _TeamState:
     def __init__(self, team: Team, parameters: Tensor, gradients: Tensor) -> None:
-        self.team, self.outcome, self.active = team, Outcome(), True
+        start = team.moments or Moments.zero(parameters)
+        self.team, self.outcome, self.active = team, Outcome(start), True
         self.parameters, self.best = parameters, parameters.clone()
         self.rate = LearningRate(team.optimizer.learning_rate, team.schedule, team.steps)
-        moments = torch.zeros_like(parameters), torch.zeros_like(parameters)
-        self._tensors = [[tensor] for tensor in (parameters, gradients, *moments)]
+        self._moments = start.values.to(parameters.device, copy=True)
+        self._tensors = [[tensor] for tensor in (parameters, gradients, *self._moments)]
+        self.steps_before = start.steps
 
     def update(self, step: int, step_count: list[Tensor]) -> None:
         # The kernel behind AdamW(fused=True); that class costs more per call than a whole step.
@@ -103,6 +108,7 @@ class _TeamState:
         outcome = self.outcome
         if improved := loss < outcome.best_loss:
             outcome.best_step, outcome.best_loss = step, loss
+            outcome.moments = Moments(self._moments.clone(), self.steps_before + step)
             self.best.copy_(self.parameters)
         self.rate.observe(improved)
         self.active = math.isfinite(loss) and step < self.team.steps and not self.rate.is_spent
@@ -139,7 +145,9 @@ def train(
     )
     batches = [Batches(member) for team in teams for member in team.members]
     device = stack.parameters.device
-    step, step_count = 0, [torch.zeros((), dtype=torch.float32, device=device)]
+    # Teams that have come equally far share the count behind Adam's bias correction.
+    counts = {s.steps_before: [torch.zeros((), dtype=torch.float32, device=device)] for s in states}
+    step = 0
     with _fast_arithmetic():
         while active := [state for state in states if state.active]:
             next_check = (step // check_every + 1) * check_every
@@ -149,9 +157,10 @@ def train(
             ]
             for rows in torch.from_numpy(np.hstack(block)).to(device).unbind():
                 stack.backward(rows)
-                step_count[0].fill_(step + 1)
+                for before, (count,) in counts.items():
+                    count.fill_(before + step + 1)
                 for state in active:
-                    state.update(step, step_count)
+                    state.update(step, counts[state.steps_before])
                 step += 1
             if due := [state for state in active if step in (next_check, state.team.steps)]:
                 for state, loss in zip(states, validate(step), strict=True):

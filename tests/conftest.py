@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -57,6 +58,33 @@ def wait_until(condition, seconds=60):
         time.sleep(0.01)
 
 
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def choose(objective, options, **settings):
+    """A search on real workers that trains each of `options` once, as config["case"]."""
+    defaults = {"direction": "minimize", "progress": False}
+    return evolve.search(objective, {"case": evolve.Choice(options)}, **defaults | settings)
+
+
 def outcome(run):
     """What must be the same however a run was scheduled."""
     return run.results.drop(columns=["seconds", "device"]).to_csv(), run.ensemble
+
+
+@pytest.fixture
+def control_groups(monkeypatch, tmp_path):
+    """Stands in for /sys/fs/cgroup."""
+
+    def write(membership, files):
+        for name, text in {"membership": membership, **files}.items():
+            (path := tmp_path / "cgroup" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+
+    monkeypatch.setattr("evolve.pool.allowance.CGROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr("evolve.pool.allowance.MEMBERSHIP", tmp_path / "cgroup/membership")
+    return write

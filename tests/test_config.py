@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import evolve
 from evolve.config import bundled_configs, read_config
@@ -123,3 +124,41 @@ def test_bundled_configs_are_valid(name):
     settings = settings_of(config, {})
     check_config(config, settings)
     assert settings.limits == {"generations": 20}
+
+
+def bomb(line, depth=30):
+    return "a0: &a0 {k: 1}\n" + "".join(line.format(i=i + 1, j=i) for i in range(depth))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (bomb("a{i}: &a{i} [*a{j}, *a{j}]\n"), "500,000 values"),
+        (bomb("a{i}: &a{i} {{<<: [*a{j}, *a{j}]}}\n"), "500,000 values"),
+        ("a: " + "[" * 100_000, "64 levels"),
+        ("#" * 16_000_001, "16 MB"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a,' * 1000}]", "16 MB"),
+        ("a: {evolve_list: {evolve_list: 1, length: [0, 9000]}, length: [0, 9000]}", "500,000"),
+        ("a: {evolve_list: {evolve_bool: true}, length: [0, 10000]}", "10,000 genes"),
+        ("a: {evolve_list: {evolve_bool: true}, length: [0, 200]}", "Lower the population"),
+        ("a: {evolve_range: [0, 1e12], discrete: true}", "limit of 1,000,000"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_config_past_a_limit_is_refused(text, expected):
+    options = {"population": 100_000, "strategy": "grid", "progress": False}
+    with pytest.raises(evolve.InputError, match=expected):
+        evolve.run_config(written(HEAD + text), **options)
+
+
+def test_deep_json_is_refused():
+    with pytest.raises(evolve.InputError, match="64 levels"):
+        read_config(written("[" * 100_000, "config.json"))
+
+
+def test_written_configs_read_back_the_same_in_json_and_in_yaml():
+    text = HEAD + "rate: {evolve_choice: [1e-5]}\nanswer: no\nword: '1e-5'"
+    run = evolve.run_config(written(text), function=lambda c: 0, workers=0, progress=False)
+    saved = run.best.folder / "config.json"
+    expected = {"rate": 1e-5, "answer": "no", "word": "1e-5"}
+    assert json.loads(saved.read_text()) == yaml.safe_load(saved.read_text()) == expected

@@ -1,87 +1,16 @@
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-import psutil
 import pytest
-from conftest import cli, wait_until
+from conftest import EVOLVE, choose, cli, is_gone, wait_until
 
 import evolve
-from evolve.pool.slots import plan_slots
-from evolve.settings import Settings
-
-
-def search(objective, options, **settings):
-    config = {"case": evolve.Choice(options)}
-    return evolve.search(objective, config, direction="minimize", progress=False, **settings)
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-@pytest.mark.parametrize(
-    ("visible", "settings", "expected"),
-    [
-        ("3,4,5", {}, ["3", "4", "5"]),
-        ("3,4,5", {"gpus": "1,2"}, ["4", "5"]),
-        ("3,4", {"gpus": "0,0"}, ["3", "3"]),
-        ("3,4", {"per_gpu": 2}, ["3", "4", "3", "4"]),
-        ("GPU-ab,MIG-cd", {}, ["GPU-ab", "MIG-cd"]),
-        ("0,2,-1,1", {}, ["0", "2"]),
-        ("3,4", {"gpus": "-1", "workers": 1}, [None]),
-        ("-1", {"workers": 2}, [None, None]),
-    ],
-)
-def test_slots_follow_the_visible_devices(monkeypatch, visible, settings, expected):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert [slot.gpu for slot in plan_slots(Settings(**settings))] == expected
-
-
-def test_a_position_past_the_visible_devices_is_refused(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,4")
-    with pytest.raises(evolve.InputError, match="3,4"):
-        plan_slots(Settings(gpus="2"))
-
-
-def report_surroundings(config, trial):
-    # Wait for the other worker, so that both take part.
-    Path(f"{os.getpid()}.pid").touch()
-    while len(list(Path().glob("*.pid"))) < 2:
-        time.sleep(0.01)
-    return {
-        "score": 0,
-        "pid": os.getpid(),
-        "sees": os.environ["CUDA_VISIBLE_DEVICES"],
-        "device": trial.device,
-        "threads": os.environ["OMP_NUM_THREADS"],
-        "cores": str(sorted(os.sched_getaffinity(0))),
-    }
-
-
-def test_warm_workers_each_see_their_own_gpu(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,4,5")
-    results = search(report_surroundings, range(24), gpus=[1, 2], population=6).results
-    assert set(results["metrics.sees"]) == {"4", "5"}
-    assert list(results.device) == list("gpu:" + results["metrics.sees"])
-    assert set(results["metrics.device"]) == {"cuda"}
-    assert results["metrics.pid"].nunique() == 2
-
-
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
-def test_cpu_workers_get_their_own_cores_and_no_gpu(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    results = search(report_surroundings, range(6), gpus=-1, workers=2).results
-    cores = sorted(os.sched_getaffinity(0))
-    assert set(results["metrics.cores"]) == {str(cores[::2]), str(cores[1::2])}
-    assert set(results["metrics.sees"]) == {""}
-    assert set(results["metrics.threads"]) == {"1"}
+from evolve.limits import DefaultTimeout
 
 
 def test_each_fault_costs_one_individual():
@@ -90,7 +19,7 @@ def test_each_fault_costs_one_individual():
         if case == "raise":
             raise ValueError("no good")
         if case in ("hang", "killed"):
-            child = subprocess.Popen(["sleep", "600"], start_new_session=case == "hang")
+            child = subprocess.Popen(["sleep", "600"], start_new_session=True)
             Path(f"{case}.pid").write_text(str(child.pid))
         actions = {
             "hang": lambda: time.sleep(600),
@@ -119,7 +48,7 @@ def test_each_fault_costs_one_individual():
         "text": "text",
         "metrics": "set 'metric'",
     }
-    run = search(objective, [*causes, "fine"], workers=2, timeout="3s")
+    run = choose(objective, [*causes, "fine"], workers=2, timeout="3s")
     rows = run.results.set_index("params.case")
     for case, cause in causes.items():
         assert cause in rows.error[case]
@@ -136,7 +65,7 @@ def test_output_of_python_and_of_children_goes_to_the_individuals_logs():
         subprocess.run(["echo", "child"], check=True)
         return 0
 
-    run = search(objective, range(3), workers=1)
+    run = choose(objective, range(3), workers=1)
     for result in run.results.to_dict("records"):
         folder = run.folder / f"population_0/model_{result['model']}"
         assert (folder / "out.txt").read_text() == f"case {result['params.case']}\nchild\n"
@@ -168,3 +97,77 @@ def test_a_script_needs_no_main_guard_unless_it_imports_itself(objective, works)
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=60)
     assert (done.returncode == 0) == works
     assert ("exhausted" if works else "__main__") in done.stderr
+
+
+def test_a_hang_in_c_code_is_ended_and_its_place_logged():
+    def stuck_here(config):
+        return config["case"] or re.match(r"(a+)+b", "a" * 99)  # it holds the GIL
+
+    run = choose(stuck_here, range(3), workers=1, timeout="1s")
+    assert list(run.results.status) == ["timeout", "ok", "ok"]
+    assert "in stuck_here" in (run.folder / "population_0/model_0/err.txt").read_text()
+
+
+def test_the_default_time_out_follows_the_longest_training_that_worked(monkeypatch):
+    def objective(config):
+        time.sleep({0: 0.5, 1: 600}.get(config["case"], 0))
+        return 0
+
+    for name, value in {"LEAST": 0.2, "FACTOR": 3}.items():
+        monkeypatch.setattr(DefaultTimeout, name, value)
+    first, hung = choose(objective, range(2), workers=1).records.values()
+    assert (first.status, hung.status) == ("ok", "timeout")
+    assert hung.seconds > 3 * first.seconds
+    assert "--timeout" in hung.error
+
+
+def test_children_do_not_outlive_their_individual():
+    def objective(config):
+        others = [int(path.read_text()) for path in Path().glob("*.pid")]
+        # The shell ends at once, and leaves an orphan in a session of its own.
+        script = f"sleep 600 & echo $! > {config['case']}.pid"
+        subprocess.run(script, shell=True, check=True, start_new_session=True)
+        return sum(Path(f"/proc/{pid}").exists() for pid in others)
+
+    assert list(choose(objective, range(3), workers=1).results.score) == [0, 0, 0]
+    assert all(is_gone(int(path.read_text())) for path in Path().glob("*.pid"))
+
+
+def test_children_in_other_sessions_die_with_a_killed_run():
+    Path("c.yaml").write_text("x: {evolve_bool: true}")
+    script = "setsid sleep 600 & echo $! > new; mv new child.pid; wait"
+    arguments = ["run", "c.yaml", "--direction", "minimize", "--workers", "1", "--", "sh", "-c"]
+    process = subprocess.Popen([*EVOLVE, *arguments, script])
+    wait_until(Path("child.pid").exists)
+    process.kill()
+    process.wait()
+    wait_until(lambda: is_gone(int(Path("child.pid").read_text())))
+
+
+def test_a_worker_stays_warm_beside_the_helpers_of_joblib():
+    def objective(config):
+        import joblib
+
+        joblib.Parallel(n_jobs=2)(joblib.delayed(abs)(x) for x in range(2))
+        return os.getpid()
+
+    assert choose(objective, range(3), workers=1).results.score.nunique() == 1
+
+
+def test_a_class_from_a_notebook_works_with_several_workers():
+    cell = {"__name__": "__main__"}
+    exec("class Model:\n  def __call__(self, config): return config['case'] * FACTOR", cell)
+    cell["FACTOR"] = 2
+    assert set(choose(cell["Model"](), range(4), workers=2).results.score) == {0, 2, 4, 6}
+
+
+def test_text_that_is_not_utf8_breaks_neither_the_log_nor_the_table():
+    def objective(config):
+        print(name := os.fsdecode(b"\xff"))
+        if config["case"]:
+            raise ValueError(f"{name} \x1b[2J")
+        return {"score": 0, "file": name}
+
+    run = choose(objective, range(2), workers=1)
+    assert list(run.results.status) == ["ok", "failed"]
+    assert r"ValueError: \udcff \x1b[2J" in (run.folder / "results.csv").read_text()

@@ -1,5 +1,6 @@
 import errno
 import json
+import shlex
 import shutil
 import signal
 import subprocess
@@ -10,8 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from conftest import EVOLVE, cli, outcome, wait_until
-from test_pool import is_gone
+from conftest import EVOLVE, cli, is_gone, outcome, wait_until
 
 import evolve
 
@@ -30,6 +30,20 @@ def train(config, trial):
     trial.save_predictions(y, mean=mean)
     (trial.weights / "w.txt").write_text(str(config["x"]))
     return np.mean((mean - y) ** 2)
+"""
+# As torch.save does, it hides the cause behind an error of its own.
+FILLING = """
+import os, pathlib
+
+def train(config, trial):
+    try:
+        weights = trial.weights if trial else pathlib.Path(os.environ["EVOLVE_WEIGHTS"])
+        return (weights / "w").write_bytes(bytes(200_000))
+    except OSError:
+        raise RuntimeError("the writer failed") from None
+
+if __name__ == "__main__":
+    print(train({}, None))
 """
 CONFIG = """
 evolve: {function: "train.py:train", direction: minimize, population: 6, workers: 2}
@@ -233,3 +247,53 @@ def test_an_objective_bound_to_other_values_is_not_mixed_in(make):
         )
     with pytest.raises(evolve.InputError, match=r"objective\.offset was"):
         evolve.search(make(2), "c.yaml", evaluations=4, **options)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text('{"form')])
+@pytest.mark.parametrize("name", ["run.json", "population_0/model_1/config.json"])
+def test_a_lost_manifest_or_config_is_named_and_restored(name, damage):
+    run_to("run", 8)
+    content = json.loads(Path("run", name).read_text())
+    damage(Path("run", name))
+    done = cli("resume", "run")
+    assert name in done.stdout + done.stderr
+    assert json.loads(Path("run", name).read_text()) == content
+    assert len(started()) == 8
+
+
+def test_a_deleted_population_is_made_again():
+    whole = outcome(run_to("run", 21))
+    shutil.rmtree("run/population_1")
+    assert outcome(evolve.resume("run", progress=False)) == whole
+    assert len(started()) == 21 + 5
+
+
+def test_of_two_runs_started_at_once_one_is_refused():
+    Path("hold").touch()
+    both = [launch("--evaluations", 2) for _ in range(2)]
+    wait_until(lambda: any(process.poll() is not None for process in both) and len(started()) == 2)
+    for process in both:
+        process.kill()
+        process.communicate()
+    assert sorted(process.returncode for process in both) == [-signal.SIGKILL, 2]
+
+
+@pytest.mark.parametrize(
+    "objective", [["--function", "fill.py:train"], ["--", "python", "fill.py"]]
+)
+def test_a_really_full_disk_stops_the_run_until_there_is_room(objective):
+    Path("small").mkdir()
+    mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=3m none small && eval "$0"']
+    if not shutil.which("unshare") or subprocess.run([*mount, "true"], check=False).returncode:
+        pytest.skip("needs user namespaces")
+    Path("fill.py").write_text(FILLING)
+    run = shlex.join(
+        [*EVOLVE, "run", "c.yaml", "--out", "small/run", "--evaluations", "10", *objective]
+    )
+    script = f"head -c 2000000 /dev/zero > small/x; {run}; echo status $?; rm small/x; {run}"
+    script += "; cp -r small/run ."
+    done = subprocess.run([*mount, script], capture_output=True, text=True, check=True)
+    assert "status 1" in done.stdout
+    assert "Make room" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert list(evolve.load("run").results.status) == ["ok"] * 10

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import threading
 import time
 from pathlib import Path
@@ -62,14 +63,15 @@ def test_results_do_not_depend_on_the_workers():
 
 
 def test_exactly_the_budget_starts():
-    run = search(evaluations=25, population=10, workers=4)
+    run = search(evaluations=25, population=10, workers=8)
     assert len(run.results) == len(list(run.folder.glob("*/*/out.txt"))) == 25
 
 
 def test_with_no_limit_twenty_generations_are_announced_and_run():
     log = io.StringIO()
     assert search(progress=log).results.population.max() == 19
-    assert "generations 20" in log.getvalue()
+    assert "generations 20, the default" in log.getvalue()
+    assert re.search(r"generation 0 .* about .* left", log.getvalue())
 
 
 def test_target_score_ends_the_generation_that_reaches_it():

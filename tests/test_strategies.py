@@ -71,7 +71,9 @@ def best_of_seeds(config, score, generations, **settings):
 def test_populations_are_full_valid_new_and_need_no_memory(strategy, scores):
     history, breeder = evolved(MIXED, SCORES[scores], 12, **STRATEGIES[strategy])
     space = history.space
-    assert [len(generation) for generation in history.generations] == [8] * 12
+    elites = Settings(**STRATEGIES[strategy]).elite_count
+    assert (history.generation_count, len(history.last_generation)) == (12, 8)
+    assert len(history.trained) >= 8 + 11 * (8 - elites)
     assert len(history.tried) == len(history.trained)
     for result in history.trained:
         genome = space.genome(result.genes)

@@ -8,7 +8,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from .jobs import Handler, Outcome
+from .jobs import Activity, Handler, Outcome
 from .slots import Slot
 
 
@@ -19,7 +19,7 @@ class InlinePool:
         self._started = False
         self._cleanup = ExitStack()
 
-    def start(self) -> None:
+    def start(self, timeout: float) -> None:
         if not self._started:
             with chdir(self._folder):
                 self._handler.start(self._slot, own_process=False)
@@ -30,14 +30,18 @@ class InlinePool:
         self._queue.append(job)
 
     def next(self, deadline: float, timeout: float) -> Outcome | None:
-        self.start()
-        started = time.monotonic()
-        if started >= deadline:
+        if time.monotonic() >= deadline:
             return None
-        job = self._queue.popleft()
+        self.start(timeout)
+        job, started = self._queue.popleft(), time.monotonic()
         with chdir(self._folder):
             value = self._handler(job)
-        return Outcome(job, self._slot, time.monotonic() - started, value)
+        return Outcome(job, self._slot, started, time.monotonic() - started, value)
+
+    def activities(self) -> list[Activity]:
+        """Nobody can ask during a job, so this names the one that is about to run."""
+        doing = ("training", self._queue[0]) if self._queue else ("idle",)
+        return [Activity(self._slot, *doing)]
 
     def close(self) -> None:
         self._cleanup.close()

@@ -1,141 +1,158 @@
 """One warm worker per slot, each a fresh interpreter in its own process group.
 
-    submit -> queue -> idle worker -> answer | death | time-out -> next
+    submit -> queue -> idle worker -> answer | death | time-out | memory -> referee -> next
+                ^                                                              |
+                +--------------------------- retry ----------------------------+
 
 A lost worker costs one job; its slot gets a new worker when there is work for it.
 """
 
-import json
-import os
-import signal
-import subprocess
-import sys
 import time
-from collections import deque
-from contextlib import suppress
-from multiprocessing.connection import Pipe, wait
+from collections import Counter, deque
+from collections.abc import Callable
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import psutil
 
 from ..errors import InputError
-from .jobs import Handler, Outcome
+from ..units import amount, span
+from .jobs import Activity, Handler, Outcome
+from .memory import SAMPLE_SECONDS, MemoryWatch
+from .retries import Referee, Ticket
 from .slots import Slot
+from .worker_handle import WorkerHandle
 
-_BOOT = (
-    "import json, sys; sys.path[:], *arguments = json.loads(sys.argv.pop());"
-    "from evolve.pool.worker import main; main(*arguments)"
-)
-# A child of the objective can keep a dead worker's connection open, so deaths are also polled.
-POLL_SECONDS = 0.2
-# A scheduler signals all processes of a job. Workers that get it first have not failed.
-SHUTDOWN_GRACE_SECONDS = 2.0
-
-
-class _Worker:
-    def __init__(self, slot: Slot, folder: Path) -> None:
-        self.slot = slot
-        self.ready = False
-        self.job: Any = None
-        self.started = 0.0
-        self.connection, theirs = Pipe()
-        watched, self._lifeline = os.pipe()
-        search_path = [str(Path(entry).absolute()) for entry in sys.path]
-        arguments = json.dumps([search_path, theirs.fileno(), watched, slot.cores])
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _BOOT, arguments],
-            cwd=folder,
-            env=slot.environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno(), watched],
-            start_new_session=True,
-        )
-        theirs.close()
-        os.close(watched)
-
-    def send(self, message: Any) -> None:
-        with suppress(ConnectionError):  # the death shows at the next poll
-            self.connection.send(message)
-
-    def kill(self) -> None:
-        descendants = []
-        with suppress(psutil.Error):
-            if self.process.returncode is None:
-                descendants = psutil.Process(self.process.pid).children(recursive=True)
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        for descendant in descendants:  # some may have left the group
-            with suppress(psutil.Error):
-                descendant.kill()
-        self.process.wait()
-        self.connection.close()
-        os.close(self._lifeline)
-
-    def cause_of_death(self) -> str:
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(1)
-        status = self.process.returncode
-        if status is None or status >= 0:
-            return f"the worker exited with status {status}"
-        if -status in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            time.sleep(SHUTDOWN_GRACE_SECONDS)
-        name = next((known.name for known in signal.Signals if known == -status), -status)
-        hint = ", perhaps for lack of memory" if -status == signal.SIGKILL else ""
-        return f"the worker was killed by signal {name}{hint}"
+# Once the objective has loaded, a worker that dies while loading it may have been unlucky.
+LOAD_ATTEMPTS = 3
+# A short time-out is meant for the jobs, not for the imports before them.
+LEAST_LOAD_SECONDS = 3600
+# A job is not blamed for passing the memory limit if earlier ones left this share of it behind.
+INHERITED_SHARE = 0.05
 
 
 class ProcessPool:
-    def __init__(self, slots: list[Slot], handler: Handler, folder: Path) -> None:
-        self._slots, self._folder = slots, folder
+    def __init__(
+        self,
+        slots: list[Slot],
+        handler: Handler,
+        folder: Path,
+        memory_limit: float,
+        notify: Callable[[str], None],
+    ) -> None:
+        self._slots, self._folder, self._notify = slots, folder, notify
         self._handler = cloudpickle.dumps(handler)
-        self._workers: dict[int, _Worker] = {}
-        self._queue: deque[Any] = deque()
+        self._workers: dict[Slot, WorkerHandle] = {}
+        self._queue: deque[Ticket] = deque()
+        self._retries: list[Ticket] = []
         self._outcomes: deque[Outcome] = deque()
+        self._referee = Referee(slots, self._outcomes.append, self._retries.append, notify)
+        self._memory = MemoryWatch(memory_limit)
+        self._waiting: dict[Slot, str] = {}
+        self._has_loaded = False
+        self._failed_loads: Counter[Slot] = Counter()
+        self._load_errors: dict[str, str] = {}
 
-    def start(self) -> None:
-        self._fill_slots()
-        while not any(worker.ready for worker in self._workers.values()):
-            self._collect(POLL_SECONDS, float("inf"))
+    def start(self, timeout: float) -> None:
+        self._hire(self._slots)
+        while not self._has_loaded:
+            self._collect(SAMPLE_SECONDS, timeout)
 
     def submit(self, job: Any) -> None:
-        self._queue.append(job)
+        self._queue.append(Ticket(job))
 
     def next(self, deadline: float, timeout: float) -> Outcome | None:
         while not self._outcomes:
-            remaining = deadline - time.monotonic()
-            if remaining <= 0:
+            if (remaining := deadline - time.monotonic()) <= 0:
                 return None
             self._dispatch()
-            self._collect(min(remaining, POLL_SECONDS), timeout)
+            self._collect(0 if self._outcomes else min(remaining, SAMPLE_SECONDS), timeout)
         self._dispatch()  # refill the slot before the caller turns to its records
         return self._outcomes.popleft()
 
+    def activities(self) -> list[Activity]:
+        def activity(slot: Slot) -> Activity:
+            worker = self._workers.get(slot)
+            if worker and worker.ticket:
+                memory = self._memory.used.get(worker.process.pid, 0)
+                return Activity(slot, "training", worker.ticket.job, worker.seconds, memory)
+            starting = worker and worker.pid is None
+            return Activity(slot, "starting" if starting else self._waiting.get(slot, "idle"))
+
+        return list(map(activity, self._slots))
+
     def close(self) -> None:
+        for worker in self._workers.values():
+            worker.dismiss()
         while self._workers:
             self._workers.popitem()[1].kill()
 
-    def _fill_slots(self) -> None:
-        empty = [slot for slot in self._slots if slot.index not in self._workers]
-        for slot in empty:
-            self._workers[slot.index] = _Worker(slot, self._folder)
-        for slot in empty:  # a large handler blocks until its worker is up, so start all first
-            self._workers[slot.index].send((slot, self._handler))
+    def _hire(self, slots: list[Slot]) -> None:
+        for slot in slots:
+            self._workers[slot] = WorkerHandle(slot, self._folder)
+        for slot in slots:  # a large handler blocks until its worker is up, so start all first
+            self._workers[slot].send((slot, self._handler))
+
+    def _dismiss(self, worker: WorkerHandle) -> None:
+        self._workers.pop(worker.slot).kill()
 
     def _dispatch(self) -> None:
-        for worker in self._workers.values():
-            if (
-                self._queue
-                and worker.ready
-                and worker.job is None
-                and worker.process.poll() is None
-            ):
-                worker.job, worker.started = self._queue.popleft(), time.monotonic()
-                worker.send(worker.job)
-        if self._queue:
-            self._fill_slots()
+        running = {w.slot: w.ticket for w in self._workers.values() if w.ticket}
+        if not self._queue:
+            self._referee.settle({slot.device for slot in running})
+        for ticket in self._retries:
+            if ticket.device not in self._referee.in_use:
+                ticket.device = self._referee.in_use[0] if ticket.device else None
+        claimed = {ticket.device for ticket in (*self._retries, *running.values()) if ticket.alone}
+        busy = [w.process.pid for w in self._workers.values() if not w.is_idle]
+        self._waiting, vacant = {}, []
+        for slot in (slot for slot in self._slots if slot not in running):
+            worker = self._workers.get(slot)
+            if reason := self._barred(slot, claimed):
+                self._waiting[slot] = reason
+                if worker:  # even an idle one holds memory on its GPU
+                    self._dismiss(worker)
+            elif (waiting := self._ticket_for(slot, claimed)) and (not worker or worker.is_idle):
+                if not self._memory.has_room(busy, worker.process.pid if worker else None):
+                    self._waiting[slot] = "waiting for memory"
+                    self._notify("Some slots wait, because memory is too short for more jobs.")
+                    continue
+                busy.append(worker.process.pid if worker else 0)
+                if not worker or not self._give(worker, waiting):
+                    vacant.append(slot)
+        self._hire(vacant)
+
+    def _barred(self, slot: Slot, claimed: set[str | None]) -> str | None:
+        """Why the slot may have no worker. A job that needs a GPU alone gets its first slot."""
+        if slot.device not in self._referee.in_use or slot.device in self._load_errors:
+            return "out of use"
+        if slot.device in claimed and any(
+            s.device == slot.device for s in self._slots[: slot.index]
+        ):
+            return "leaving its GPU to one job"
+        return None
+
+    def _ticket_for(self, slot: Slot, claimed: set[str | None]) -> Ticket | None:
+        fitting = (ticket for ticket in self._retries if ticket.device in (None, slot.device))
+        if slot.device not in claimed:
+            return next(fitting, self._queue[0] if self._queue else None)
+        if any(other.device == slot.device and other != slot for other in self._workers):
+            return None
+        return next((ticket for ticket in fitting if ticket.alone), None)
+
+    def _give(self, worker: WorkerHandle, ticket: Ticket) -> bool:
+        """False if the worker had to go instead."""
+        is_stale = (ticket.alone or ticket.needs_fresh_worker) and worker.has_served
+        if is_stale or worker.process.poll() is not None:
+            self._dismiss(worker)
+            return False
+        if self._queue and ticket is self._queue[0]:
+            self._queue.popleft()
+        else:
+            self._retries.remove(ticket)
+        worker.begin(ticket)
+        return True
 
     def _collect(self, seconds: float, timeout: float) -> None:
         workers = list(self._workers.values())
@@ -144,27 +161,77 @@ class ProcessPool:
             if worker.connection in readable:
                 self._receive(worker)
             elif worker.process.poll() is not None:
-                self._retire(worker, worker.cause_of_death())
-            elif worker.job is not None and time.monotonic() - worker.started > timeout:
-                self._retire(worker, f"it ran past the time-out of {timeout:g} s", timed_out=True)
+                self._lose(worker, worker.cause_of_death())
+            elif worker.ticket and worker.seconds > timeout:
+                worker.log_stack()
+                self._lose(worker, f"it ran past the time-out of {span(timeout)}", timed_out=True)
+            elif worker.pid is None and worker.seconds > max(timeout, LEAST_LOAD_SECONDS):
+                self._lose(worker, f"the worker hung for {span(worker.seconds)}")
+        if self._memory.sample([worker.process.pid for worker in self._workers.values()]):
+            self._guard_memory()
 
-    def _receive(self, worker: _Worker) -> None:
+    def _receive(self, worker: WorkerHandle) -> None:
         try:
-            error, value = worker.connection.recv()
+            reply = worker.connection.recv()
         except (EOFError, OSError):
-            self._retire(worker, worker.cause_of_death())
+            self._lose(worker, worker.cause_of_death())
             return
-        if error:
-            raise InputError(error)
-        if worker.ready:
-            seconds = time.monotonic() - worker.started
-            self._outcomes.append(Outcome(worker.job, worker.slot, seconds, value))
-        worker.ready, worker.job = True, None
+        if reply.error:
+            self._dismiss(worker)
+            self._fail_to_load(worker.slot, reply.error)
+        elif worker.ticket:
+            ticket, outcome = worker.finish(value=reply.value)
+            worker.gained_bytes = reply.gained_bytes
+            self._memory.learn_from(worker.process.pid)
+            # A CUDA error can spoil its process for every later job.
+            if reply.is_spent or (outcome.error and worker.slot.gpu is not None):
+                self._dismiss(worker)
+            self._referee.judge(ticket, outcome)
+        else:
+            worker.pid, self._has_loaded = reply.value, True
+            self._failed_loads[worker.slot] = 0
+            self._load_errors.pop(worker.slot.device, None)
+            while self._load_errors:
+                self._referee.take_out(*self._load_errors.popitem())
 
-    def _retire(self, worker: _Worker, fault: str, timed_out: bool = False) -> None:
-        self._workers.pop(worker.slot.index).kill()
-        if not worker.ready:
-            raise InputError(f"While loading the objective, {fault}. Try importing it by itself.")
-        if worker.job is not None:
-            seconds = time.monotonic() - worker.started
-            self._outcomes.append(Outcome(worker.job, worker.slot, seconds, None, fault, timed_out))
+    def _lose(self, worker: WorkerHandle, fault: str, timed_out: bool = False) -> None:
+        self._dismiss(worker)
+        if worker.ticket:
+            self._referee.judge(*worker.finish(fault=fault, timed_out=timed_out))
+        elif worker.pid is None:
+            error = f"While loading the objective, {fault}. Try importing it by itself."
+            self._fail_to_load(worker.slot, error)
+
+    def _fail_to_load(self, slot: Slot, error: str) -> None:
+        """The GPU is to blame if the objective loads on another."""
+        self._failed_loads[slot] += 1
+        if self._has_loaded and self._failed_loads[slot] < LOAD_ATTEMPTS:
+            return
+        if self._has_loaded and len(self._referee.in_use) > 1:
+            self._referee.take_out(slot.device, error)
+            return
+        self._load_errors[slot.device] = error
+        if self._load_errors.keys() >= set(self._referee.in_use):
+            raise InputError(error)
+
+    def _guard_memory(self) -> None:
+        memory = self._memory
+        workers = {worker.process.pid: worker for worker in self._workers.values()}
+        over = [w for pid, w in workers.items() if w.ticket and memory.used[pid] > memory.limit]
+        for worker in over:
+            self._dismiss(worker)
+            fault = f"it went past the memory limit of {amount(memory.limit)}"
+            ticket, outcome = worker.finish(fault=fault)
+            if worker.gained_bytes > INHERITED_SHARE * memory.limit:
+                ticket.needs_fresh_worker = True
+                self._retries.append(ticket.set_back(outcome))
+            else:
+                self._outcomes.append(outcome)
+        if not over and (crowd := [workers[pid] for pid in memory.crowding()]):
+            # The one with the least work to lose gives way, so the oldest job always ends.
+            worker = max(crowd, key=lambda each: (each.ticket is None, each.started))
+            memory.learn_from(worker.process.pid)
+            self._dismiss(worker)
+            if worker.ticket:
+                ticket, outcome = worker.finish(fault="the machine ran short of memory")
+                self._retries.append(ticket.set_back(outcome))

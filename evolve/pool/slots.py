@@ -2,10 +2,12 @@
 
 import itertools
 import os
+from collections import defaultdict
 from dataclasses import dataclass
 
 from ..errors import InputError
 from ..settings import Settings
+from .allowance import allowed_cores
 
 THREAD_VARIABLES = [
     "OMP_NUM_THREADS",
@@ -17,7 +19,7 @@ THREAD_VARIABLES = [
 
 @dataclass(frozen=True)
 class Slot:
-    """`gpu` is an entry of CUDA_VISIBLE_DEVICES, verbatim. No `cores` means not pinned."""
+    """`gpu` has entries of CUDA_VISIBLE_DEVICES, verbatim. No `cores` means not pinned."""
 
     index: int
     gpu: str | None
@@ -30,7 +32,13 @@ class Slot:
 
     def environment(self) -> dict[str, str]:
         threads = dict.fromkeys(THREAD_VARIABLES, str(self.threads))
-        return {**os.environ, **threads, "CUDA_VISIBLE_DEVICES": self.gpu or ""}
+        # With a random hash seed, the order of a set would differ from worker to worker.
+        return {
+            "PYTHONHASHSEED": "0",
+            **os.environ,
+            **threads,
+            "CUDA_VISIBLE_DEVICES": self.gpu or "",
+        }
 
 
 def _driver_gpus() -> list[str]:
@@ -74,19 +82,31 @@ def _chosen_gpus(ordinals: str | None) -> list[str]:
     return [visible[position] for position in positions]
 
 
-def plan_slots(settings: Settings) -> list[Slot]:
-    import joblib
+def _teams(gpus: list[str], size: int) -> list[str]:
+    """The GPUs of each job. They may be shared with other jobs, but only as a whole."""
+    if size == 1 or not gpus:
+        return gpus
+    teams = list(zip(*[iter(gpus)] * size, strict=False))
+    members = [gpu for team in set(teams) for gpu in team]
+    if not teams or len(set(members)) < len(members):
+        raise InputError(
+            f"gpus_per_job is {size}, but the GPUs {','.join(gpus)} do not form such groups. "
+            "Lower it, or list each GPU once in --gpus and share the groups with --per-gpu."
+        )
+    return [",".join(team) for team in teams]
 
-    gpus = _chosen_gpus(settings.gpus) * settings.per_gpu
+
+def plan_slots(settings: Settings) -> list[Slot]:
+    gpus = _teams(_chosen_gpus(settings.gpus), settings.gpus_per_job) * settings.per_gpu
     if settings.workers == 0:
         visible = visible_gpus()
-        if gpus and gpus[0] != visible[0]:
+        if gpus and gpus[0] != ",".join(visible[: settings.gpus_per_job]):
             raise InputError(
                 f"gpus is {settings.gpus}, but with workers 0 the calling process trains on its "
                 "first visible GPU. Use a worker, or set CUDA_VISIBLE_DEVICES."
             )
         return [Slot(0, gpus[0] if gpus else None, settings.threads)]
-    count = settings.workers or len(gpus) or max(1, joblib.cpu_count() // settings.threads)
+    count = settings.workers or len(gpus) or max(1, allowed_cores() // settings.threads)
     if settings.workers is None:
         count = min(count, settings.population)
     allowed = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
@@ -101,3 +121,22 @@ def plan_slots(settings: Settings) -> list[Slot]:
         )
         for index in range(count)
     ]
+
+
+def describe_slots(slots: list[Slot], settings: Settings) -> list[str]:
+    """The slots, and then whatever about them the user may not have meant."""
+    by_device: dict[str, list[str]] = defaultdict(list)
+    for slot in slots:
+        by_device[slot.device].append(str(slot.index))
+    lines = [f"{len(slots)} on {', '.join(by_device)}, with {settings.threads} thread(s) each"]
+    if len(by_device) > 1:
+        lines.append("; ".join(f"slot {', '.join(s)}: {name}" for name, s in by_device.items()))
+    used = {gpu for slot in slots for gpu in (slot.gpu or "").split(",")}
+    if unused := [gpu for gpu in _chosen_gpus(settings.gpus) if gpu not in used]:
+        lines.append(f"No slot is on gpu:{','.join(unused)}.")
+    if (threads := len(slots) * settings.threads) > (cores := allowed_cores()):
+        lines.append(f"These {threads} threads share the {cores} core(s) that are allowed here.")
+    if len(slots) > settings.trained_per_generation:
+        count = settings.trained_per_generation
+        lines.append(f"A generation has {count} to train. A larger --population uses more.")
+    return lines

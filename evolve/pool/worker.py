@@ -1,33 +1,40 @@
-"""The inside of a worker process. Each message gets one answer: (error, value)."""
+"""The inside of a worker process. Each message gets one reply."""
 
 import faulthandler
 import os
 import pickle
 import signal
+import sys
 import traceback
 from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
 
 from ..errors import EvolveError
+from .family import adopt_orphans
+from .keeper import fork_worker
+from .leaks import LeakCheck
+
+SHOW_STACK = signal.SIGUSR2
 
 
-def _die_with_coordinator(lifeline: int, channel: int) -> None:
-    """Fork a watchdog, which works even while the objective holds the GIL.
+class Reply(NamedTuple):
+    """The first has the worker's process id as its `value`, or the `error` of loading."""
 
-    Only the coordinator holds the other end of `lifeline`, so the read returns when it is gone.
-    """
-    if os.fork() == 0:
-        os.close(channel)
-        os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
-    os.close(lifeline)
+    value: Any = None
+    error: str | None = None
+    is_spent: bool = False
+    gained_bytes: int = 0
 
 
 def main(channel: int, lifeline: int, cores: list[int]) -> None:
-    _die_with_coordinator(lifeline, channel)
+    fork_worker(lifeline, channel)
+    adopt_orphans()
     os.set_inheritable(channel, False)
     if cores:
         os.sched_setaffinity(0, cores)
     faulthandler.enable()
+    faulthandler.register(SHOW_STACK)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     connection = Connection(channel)
     try:
         slot, pickled_handler = connection.recv()
@@ -36,10 +43,12 @@ def main(channel: int, lifeline: int, cores: list[int]) -> None:
             handler.start(slot, own_process=True)
         except Exception as error:
             known = isinstance(error, EvolveError)
-            connection.send((str(error) if known else traceback.format_exc(), None))
+            connection.send(Reply(error=str(error) if known else traceback.format_exc()))
             return
-        connection.send((None, None))
+        leaks = LeakCheck()
+        connection.send(Reply(os.getpid()))
         while True:
-            connection.send((None, handler(connection.recv())))
+            value = handler(connection.recv())
+            connection.send(Reply(value, None, leaks.is_spent(), leaks.gained_bytes))
     except (EOFError, ConnectionError):
         return

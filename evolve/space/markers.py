@@ -4,10 +4,12 @@ import difflib
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from ..config import MAX_VALUES
 from ..errors import ConfigError, bad_value, nearest
 from ..schema import Check, boolean, integer, join, number, one_of
 from .genes import ChoiceGene, Condition, Gene, NumberGene, Place
@@ -27,6 +29,12 @@ def _inside(place: Place, name: object) -> Place:
     return replace(place, key=join(place.key, name), name=join(place.name, name))
 
 
+@lru_cache(maxsize=4096)
+def _looks_like_marker(name: str) -> bool:
+    is_close = 8 < len(name) < 18 and difflib.get_close_matches(name.lower(), OPTIONS, 1, 0.88)
+    return name.startswith("evolve_") or bool(is_close)
+
+
 def _marker_of(mapping: dict[str, Any], key: str) -> str | None:
     """The marker that `mapping` is, if any. A misspelt one must not pass as plain data."""
     marker = next((name for name in mapping if name in OPTIONS), None)
@@ -34,9 +42,7 @@ def _marker_of(mapping: dict[str, Any], key: str) -> str | None:
         if marker and name != marker and name not in OPTIONS[marker]:
             advice = "Keep one marker." if name in OPTIONS else nearest(name, OPTIONS[marker])
             raise bad_value(join(key, name), value, f"but {marker} has no such option. {advice}")
-        if not marker and (
-            name.startswith("evolve_") or difflib.get_close_matches(name.lower(), OPTIONS, 1, 0.88)
-        ):
+        if not marker and _looks_like_marker(name):
             raise bad_value(
                 join(key, name), value, f"but no such marker exists. {nearest(name, OPTIONS)}"
             )
@@ -58,9 +64,11 @@ class MarkerParser:
     def __init__(self) -> None:
         self.genes: list[Gene] = []
         self.baseline: list[float] = []
+        self._values = 0
 
     def parse(self, value: Any, place: Place) -> Node:
         gene_count = len(self.genes)
+        self._values += 1
         node: Node
         if isinstance(value, list):
             node = ListNode([self.parse(item, _inside(place, i)) for i, item in enumerate(value)])
@@ -178,11 +186,13 @@ class MarkerParser:
         length_place = _inside(place, "length")
         low, high = _bounds(length_place.key, spec.get("length"), integer(0, MAX_GENES))
         length = self._number(NumberGene(length_place, low, high, step=1), whole=True)
-        items = [
-            self.parse(
-                spec[marker],
-                replace(_inside(place, i), condition=Condition(length.column, i + 1, high)),
-            )
-            for i in range(int(high))
-        ]
+        items = []
+        for i in range(int(high)):
+            before, condition = self._values, Condition(length.column, i + 1, high)
+            items.append(self.parse(spec[marker], replace(_inside(place, i), condition=condition)))
+            if self._values + (self._values - before) * (high - i - 1) > MAX_VALUES:
+                raise ConfigError(
+                    f"{place.key} goes past the limit of {MAX_VALUES:,} values at its full length. "
+                    "Shorten the list."
+                )
         return ListNode(items, length)

@@ -54,9 +54,21 @@ class Space:
 
     def closest(self, config: Any) -> Values:
         """The genome nearest to a whole or partial config; the baseline fills what is missing."""
+        return self._baseline_with(self._root.closest(config))
+
+    def nearest(self, named: Mapping[str, float]) -> Values:
+        """The same for the genes of a config whose markers may have changed since."""
+        known = {}
+        for column, (gene, value) in enumerate(zip(self.genes, self.genome(named), strict=True)):
+            if isinstance(gene, NumberGene) and not math.isnan(value):
+                known[column] = gene.snap(np.array([value]))[0]
+            elif value.is_integer() and 0 <= value < gene.count:
+                known[column] = value
+        return self._baseline_with(known)
+
+    def _baseline_with(self, known: Mapping[int, float]) -> Values:
         genome = self._defaults.copy()
-        for column, value in self._root.closest(config).items():
-            genome[column] = value
+        genome[list(known)] = list(known.values())
         return self.settle(genome[None], genome[None])[0]
 
     @cached_property

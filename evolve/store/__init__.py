@@ -2,5 +2,6 @@
 
 from .folder import Manifest, RunFolder, State
 from .model_folder import ModelFolder
+from .population_folder import PopulationFolder
 
-__all__ = ["Manifest", "ModelFolder", "RunFolder", "State"]
+__all__ = ["Manifest", "ModelFolder", "PopulationFolder", "RunFolder", "State"]

@@ -17,7 +17,10 @@ from ..errors import EvolveError
 
 Record = TypeVar("Record")
 Arrays = dict[str, NDArray[Any]]
+Notify = Callable[[str], None]
 PARTIAL = ".partial"
+# With indentation, a value ends its line, and text would end it with a quote.
+_BARE_EXPONENT = re.compile(r"( -?\d)(?=e[-+]\d+,?$)", re.MULTILINE)
 _FORMULA = re.compile(r"[=@\t\r].|[-+](?![\d.]+([eE][-+]?\d+)?$).", re.DOTALL)
 
 
@@ -39,7 +42,8 @@ def replacing(path: Path, binary: bool = False, durable: bool = True) -> Iterato
     """A file that takes the place of `path` only once it is whole and, if `durable`, on disk."""
     partial = path.with_name(path.name + PARTIAL)
     try:
-        with partial.open("wb") if binary else partial.open("w", encoding="utf-8") as file:
+        text: dict[str, Any] = {} if binary else {"encoding": "utf-8", "errors": "backslashreplace"}
+        with partial.open("wb" if binary else "w", **text) as file:
             yield file
             if durable:
                 file.flush()
@@ -56,8 +60,13 @@ def to_json(content: Any) -> str:
     return json.dumps(content, indent=2, default=vars) + "\n"
 
 
-def write_json(path: Path, content: Any, durable: bool = True) -> None:
-    with replacing(path, durable=durable) as file:
+def config_json(config: dict[str, Any]) -> str:
+    """Scripts often read it with PyYAML, which takes 1e-05 for text but 1.0e-05 for a number."""
+    return _BARE_EXPONENT.sub(r"\1.0", to_json(config))
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as file:
         file.write(to_json(content))
 
 
@@ -69,6 +78,14 @@ def read_json(path: Path, build: Callable[..., Record]) -> Record:
         raise DamagedFile(path, getattr(error, "strerror", error)) from None
     except (TypeError, KeyError):
         raise DamagedFile(path, "it lacks the expected entries") from None
+
+
+def read_if_whole(path: Path, build: Callable[..., Record], notify: Notify) -> Record | None:
+    try:
+        return read_json(path, build) if path.exists() else None
+    except DamagedFile as damage:
+        notify(f"{damage} A resumed run writes it again.")
+        return None
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

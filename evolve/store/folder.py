@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import logging
 import os
 import shlex
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,27 +15,33 @@ from typing import Any
 
 from ..ensemble import Ensemble, Member
 from ..errors import InputError
-from ..records import Individual, Population, Result, Start
+from ..records import Result, Start
 from ..settings import Settings
 from .files import (
     PARTIAL,
     Arrays,
     DamagedFile,
+    Notify,
+    config_json,
     read_arrays,
+    read_if_whole,
     read_json,
     replacing,
-    sync,
     write_arrays,
     write_csv,
     write_json,
 )
 from .formats import FORMAT, upgraded
 from .model_folder import ModelFolder
+from .population_folder import PopulationFolder
 
 LOCK = ".evolve.lock"
+PROBE_BYTES = 1 << 18
+_QUANTITIES = ("time", "timeout", "memory", "keep_disk")
 # What a start that was killed before it wrote run.json can have left, beside the lock.
 _START_FILES = {"run.json", "data.npz", "test.npz", "objective.pkl", "constraint.pkl"}
-Notify = Callable[[str], None]
+# All results hang on run.json, so there is a second copy.
+SPARE_MANIFEST = ".run.json.copy"
 
 
 @dataclass(frozen=True)
@@ -67,10 +75,15 @@ class Manifest:
 
 @dataclass(frozen=True)
 class State:
-    """How the run last stopped. `ended_by` is a limit, `exhausted`, `failures` or `signal`."""
+    """`ended_by` is a limit, `exhausted`, `failures`, `signal` or `error`; None if it was killed.
+
+    `slot_seconds` is the running time of all slots together. `live` is the last sign of life.
+    """
 
     seconds: float = 0.0
     ended_by: str | None = None
+    slot_seconds: float = 0.0
+    live: dict[str, Any] | None = None
 
 
 def _saved_settings(settings: Settings) -> dict[str, Any]:
@@ -80,7 +93,7 @@ def _saved_settings(settings: Settings) -> dict[str, Any]:
 
 
 def _loaded_settings(saved: dict[str, Any]) -> Settings:
-    endless = [name for name in ("time", "timeout", "keep_disk") if saved[name] == "none"]
+    endless = [name for name in _QUANTITIES if saved.get(name) == "none"]
     return Settings(**{**saved, **dict.fromkeys(endless, float("inf"))})
 
 
@@ -108,7 +121,7 @@ class RunFolder:
 
     @property
     def holds_run(self) -> bool:
-        return (self.path / "run.json").exists()
+        return any((self.path / name).exists() for name in ("run.json", SPARE_MANIFEST))
 
     def check_usable(self) -> None:
         """Refuse a folder with someone else's files in it."""
@@ -141,14 +154,24 @@ class RunFolder:
 
     def write_manifest(self, manifest: Manifest) -> None:
         content = {**vars(manifest), "settings": _saved_settings(manifest.settings)}
-        write_json(
-            self.path / "run.json", {"format": FORMAT, **content, "written_in": str(self.path)}
-        )
+        for name in ("run.json", SPARE_MANIFEST):
+            write_json(
+                self.path / name, {"format": FORMAT, **content, "written_in": str(self.path)}
+            )
 
     def read_manifest(self) -> Manifest:
         if not self.holds_run:
             raise InputError(f"{self.shown} has no run.json. Give the folder that a run wrote.")
-        content: dict[str, Any] = read_json(self.path / "run.json", dict)
+        try:
+            return self._read_manifest(self.path / "run.json")
+        except DamagedFile as damage:
+            if not (self.path / SPARE_MANIFEST).exists():
+                raise
+            logging.getLogger("evolve").warning(f"{damage} Reading its copy instead.")
+            return self._read_manifest(self.path / SPARE_MANIFEST)
+
+    def _read_manifest(self, path: Path) -> Manifest:
+        content: dict[str, Any] = read_json(path, dict)
         if content.get("format", FORMAT) not in range(1, FORMAT + 1):
             raise InputError(
                 f"{self.shown} has format {content['format']}, but this release reads formats up "
@@ -162,17 +185,17 @@ class RunFolder:
             manifest = Manifest(settings=_loaded_settings(settings), starts=starts, **rest)
             return self._relocated(manifest, written_in)
 
-        return read_json(self.path / "run.json", lambda **saved: build(**upgraded(saved)))
+        return read_json(path, lambda **saved: build(**upgraded(saved)))
 
     def _relocated(self, manifest: Manifest, written_in: str) -> Manifest:
         """A run that was copied along with its code uses the copy."""
-        code = (manifest.settings.function or "").rpartition(":")[0]
+        scripts = [name for name in manifest.settings.scripts if not Path(name).is_absolute()]
         config_folder, launch_folder = (
             Path(os.path.normpath(self.path / os.path.relpath(folder, written_in)))
             for folder in (manifest.config_folder, manifest.launch_folder)
         )
-        if Path(code).is_absolute() or not any(
-            (f / code).is_file() for f in (config_folder, launch_folder)
+        if not any(
+            (f / name).is_file() for f in (config_folder, launch_folder) for name in scripts
         ):
             return manifest
         return replace(manifest, config_folder=str(config_folder), launch_folder=str(launch_folder))
@@ -208,32 +231,22 @@ class RunFolder:
         path = self.path / f"{role}.pkl"
         return path.read_bytes() if path.exists() else None
 
-    def _population_file(self, generation: int) -> Path:
-        return self.path / f"population_{generation}" / "population.json"
+    def check_room(self) -> None:
+        """Raise OSError if the disk or the quota is full."""
+        with tempfile.TemporaryFile(dir=self.path) as probe:
+            probe.write(os.urandom(PROBE_BYTES))
+            probe.flush()
 
-    def write_population(self, generation: int, population: Population) -> None:
-        path = self._population_file(generation)
-        path.parent.mkdir(exist_ok=True)
-        write_json(path, population)
-        sync(self.path)
+    def population(self, generation: int) -> PopulationFolder:
+        return PopulationFolder(self.path / f"population_{generation}")
 
-    def read_population(self, generation: int, notify: Notify) -> Population | None:
-        return self._read_if_whole(
-            self._population_file(generation),
-            lambda members, ensemble: Population([Individual(**m) for m in members], ensemble),
-            notify,
-        )
-
-    def has_population(self, generation: int) -> bool:
-        return self._population_file(generation).parent.exists()
+    def populations(self) -> dict[int, PopulationFolder]:
+        return PopulationFolder.all_in(self.path)
 
     def last_members(self) -> list[str]:
         """The ensemble that the newest population was bred with."""
-        count = next(g for g in itertools.count() if not self.has_population(g))
-        for generation in reversed(range(count)):
-            if population := self.read_population(generation, lambda _: None):
-                return population.ensemble
-        return []
+        newest_first = (f.read(lambda _: None) for f in reversed(self.populations().values()))
+        return next((population.ensemble for population in newest_first if population), [])
 
     def read_results(self, notify: Notify, verify: bool = False) -> dict[str, Result]:
         """The intact results by name, in order. `notify` hears of each damaged one."""
@@ -254,7 +267,7 @@ class RunFolder:
         write_json(self.path / "state.json", state)
 
     def read_state(self, notify: Notify) -> State:
-        return self._read_if_whole(self.path / "state.json", State, notify) or State()
+        return read_if_whole(self.path / "state.json", State, notify) or State()
 
     def write_ensemble(self, ensemble: Ensemble | None) -> None:
         if ensemble:
@@ -271,22 +284,15 @@ class RunFolder:
         )
 
     def write_best_config(self, config: dict[str, Any]) -> None:
-        write_json(self.path / "best_config.json", config)
+        with replacing(self.path / "best_config.json") as file:
+            file.write(config_json(config))
 
     def write_test_scores(self, scores: dict[str, dict[str, float]]) -> None:
         write_json(self.path / "test_scores.json", scores)
 
-    def write_table(self, columns: list[str], rows: list[dict[str, Any]]) -> None:
+    def write_table(self, columns: list[str], rows: Iterable[dict[str, Any]]) -> None:
         def cell(value: Any) -> Any:
             return json.dumps(value) if isinstance(value, list | dict) else value
 
         with replacing(self.path / "results.csv") as file:
             write_csv(file, columns, ([cell(row.get(name)) for name in columns] for row in rows))
-
-    @staticmethod
-    def _read_if_whole(path: Path, build: Callable[..., Any], notify: Notify) -> Any:
-        try:
-            return read_json(path, build) if path.exists() else None
-        except DamagedFile as damage:
-            notify(f"{damage} A resumed run writes it again.")
-            return None

@@ -1,8 +1,8 @@
-"""Reading the run.json of earlier releases. The other files only ever gain optional entries."""
+"""Reading the run.json of earlier releases. Settings and other files only gain optional entries."""
 
 from typing import Any
 
-FORMAT = 2
+FORMAT = 3
 
 # The search settings that format 1 had as defaults, or did not have and so went without.
 _DEFAULTS_OF_1 = {

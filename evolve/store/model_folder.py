@@ -1,14 +1,25 @@
 """One `population_i/model_j` folder."""
 
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..records import Individual, Result
-from .files import DamagedFile, read_json, sync, to_json, write_json
+from ..records import PREDICTIONS, Individual, Result
+from .files import (
+    DamagedFile,
+    config_json,
+    read_if_whole,
+    read_json,
+    replacing,
+    sync,
+    to_json,
+    write_json,
+)
 
-PREDICTIONS = "predictions.npz"
+# All else in the folder is the objective's.
+_OWN_FILES = {"config.json", "command.txt", "out.txt", "err.txt", "curves.json", "result.json"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,10 @@ class ModelFolder:
     @property
     def predictions(self) -> Path:
         return self.path / PREDICTIONS
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.json"
 
     @property
     def out(self) -> Path:
@@ -45,14 +60,25 @@ class ModelFolder:
             self._result.unlink(missing_ok=True)
             shutil.rmtree(self.path)
         self.weights.mkdir(parents=True)
-        (self.path / "config.json").write_text(to_json(config))
+        self.write_config(config)
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        self.config.write_text(config_json(config))
+
+    def read_config(self) -> dict[str, Any] | None:
+        return read_if_whole(self.config, dict, lambda _: None)
+
+    def write_command(self, line: str) -> None:
+        (self.path / "command.txt").write_text(f"{line}\n", "utf-8", "surrogateescape")
 
     def repeat(self, number: int) -> "ModelFolder":
         """The folder of a further training of this individual."""
         return ModelFolder(self.path / f"repeat_{number}")
 
-    def drop_model(self) -> None:
-        self.predictions.unlink(missing_ok=True)
+    def drop_model(self, files: Iterable[str]) -> None:
+        for path in (self.path / name for name in files):
+            if path.parent.resolve().is_relative_to(self.path.resolve()):  # never through a link
+                path.unlink(missing_ok=True)
         shutil.rmtree(self.weights, ignore_errors=True)
 
     def copy_from(
@@ -70,22 +96,26 @@ class ModelFolder:
             ),
             dirs_exist_ok=True,
         )
-        if weight_bytes(result) and not with_weights:
-            self.prune()
-        result = replace(result, files=self.seal())
+        if result.weight_bytes and not with_weights:
+            self.prune(result)
+        result = replace(result, files=self._sealed([self.path / name for name in result.files]))
         self.write_result(result)
         return result
 
     def write_curves(self, points: list[dict[str, float]]) -> None:
         (self.path / "curves.json").write_text(to_json(points))
 
-    def seal(self) -> dict[str, int]:
+    def seal(self, beside_weights: bool) -> dict[str, int]:
         """Put on disk what predicting needs, before a result vouches for it; return the sizes."""
-        saved = [self.predictions] if self.predictions.exists() else []
-        saved += sorted(path for path in self.weights.rglob("*") if path.exists())
-        for path in [*saved, self.weights] if saved and self.weights.exists() else saved:
+        saved = [self.predictions, *sorted(self.weights.rglob("*"))]
+        if beside_weights:
+            saved = sorted(set(self.path.rglob("*")) - {self.path / name for name in _OWN_FILES})
+        return self._sealed(saved)
+
+    def _sealed(self, paths: list[Path]) -> dict[str, int]:
+        files = [path for path in paths if path.is_file()]
+        for path in [*files, *{file.parent for file in files} - {self.path}]:
             sync(path)
-        files = (path for path in saved if path.is_file())
         return {path.relative_to(self.path).as_posix(): path.stat().st_size for path in files}
 
     def write_result(self, result: Result) -> None:
@@ -95,12 +125,23 @@ class ModelFolder:
                 log.write(f"evolve: {result.status}: {result.error}\n")
         write_json(self._result, result)
 
-    def write_elite(self, elite: Individual, config: dict[str, Any], score: float | None) -> None:
-        record = {**vars(elite), "status": "ok", "score": score, "trained_in": elite.trained_in}
-        if not self._result.exists() or self._result.read_bytes() != to_json(record).encode():
+    def write_elite(self, elite: Individual, config: dict[str, Any], result: Result) -> None:
+        carried = {"status": "ok", "score": result.score, "trained_in": elite.trained_in}
+        record = to_json({**vars(elite), **carried, "result": result})
+        if not self._result.exists() or self._result.read_bytes() != record.encode():
             self.path.mkdir(exist_ok=True)
-            (self.path / "config.json").write_text(to_json(config))
-            write_json(self._result, record, durable=False)  # a resume would write it again
+            self.write_config(config)
+            with replacing(self._result, durable=False) as file:  # a resume would write it again
+                file.write(record)
+
+    def read_training(self) -> Result | None:
+        """Its result or, for a carried elite, the one that it carries."""
+
+        def build(**record: Any) -> Result | None:
+            carried = record.get("result") if "trained_in" in record else record
+            return Result(**carried) if carried else None
+
+        return read_json(self._result, build) if self._result.exists() else None
 
     def read_result(self) -> Result | None:
         """None for a carried elite, or an individual that has not finished."""
@@ -130,15 +171,11 @@ class ModelFolder:
     def is_pruned(self) -> bool:
         return self._pruned.exists()
 
-    def prune(self) -> None:
+    def prune(self, result: Result) -> None:
         self._pruned.write_text("The weights were not kept, to save room.\n")
         sync(self.path)
-        shutil.rmtree(self.weights, ignore_errors=True)
+        self.drop_model(name for name in result.files if name != PREDICTIONS)
 
 
 def has_predictions(result: Result) -> bool:
     return PREDICTIONS in result.files
-
-
-def weight_bytes(result: Result) -> int:
-    return sum(size for name, size in result.files.items() if name != PREDICTIONS)

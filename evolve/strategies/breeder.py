@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from numpy.random import Generator
 
-from ..records import History, Individual, Start
+from ..records import History, Individual, Result, Start
 from ..settings import Settings
 from ..space import Space
 from .candidates import Candidate, Constraint, Gate, Strategy
@@ -17,7 +17,8 @@ def _strategies(space: Space, settings: Settings) -> list[Strategy]:
     """Random configs begin a genetic search, and fill in when its operators find nothing new."""
     if settings.strategy != "genetic":
         return [Grid(space) if settings.strategy == "grid" else Random(space)]
-    if settings.screening == "off":
+    # Scores on different parts of the data compare only within their generation.
+    if settings.screening == "off" or settings.train_partition > 1:
         return [Genetic(space, settings), Random(space)]
     from .screening import Screening  # only this needs SciPy, which is slow to load
 
@@ -30,6 +31,7 @@ class Breeder:
     ) -> None:
         self._space, self._settings, self._allows = space, settings, allows
         self._strategies = _strategies(space, settings)
+        self._is_restart = settings.path_to_population is not None
         self._starts: dict[bytes, Start] = {}
         for start in starts:
             self._starts.setdefault(space.identity(space.genome(start.genes)), start)
@@ -39,22 +41,36 @@ class Breeder:
 
     def breed(self, history: History, rng: Generator) -> list[Individual]:
         """The next population. It is short, or empty, only when no untried config is found."""
-        generation, gate = len(history.generations), Gate(history, self._allows)
-        elites = [
-            Individual(generation, index, elite.genes, "elite", [elite.name])
-            for index, elite in enumerate(history.best_first[: self._settings.elite_count])
-        ]
-        fresh = [] if generation else [c for c in self._starting_points() if gate.admit(c.genome)]
-        for strategy in self._strategies:
+        generation, gate = history.next_generation, Gate(history, self._allows)
+        elites = [self._elite(generation, *entry) for entry in enumerate(self._best(history))]
+        is_first = not history.generation_count
+        fresh = [c for c in self._starting_points() if gate.admit(c.genome)] if is_first else []
+        for strategy in [] if fresh and self._is_restart else self._strategies:
             if (count := self._settings.population - len(elites) - len(fresh)) > 0:
                 fresh += itertools.islice(strategy.propose(history, gate, count, rng), count)
         children = [
             Individual(generation, index, self._space.named(genome), operator, parents)
             for index, (genome, operator, parents) in enumerate(fresh, start=len(elites))
         ]
-        return elites + children if children else []
+        members = elites + children
+        return [] if all(member.is_elite for member in members) else members
+
+    def _best(self, history: History) -> list[Result]:
+        """Elites that train again must hold their place in every generation."""
+        best = history.best_first
+        if self._settings.retrains_elites:
+            best = history.ranking.best_first(history.last_generation) or best[:1]
+        return best[: self._settings.elite_count]
+
+    def _elite(self, generation: int, index: int, result: Result) -> Individual:
+        operator = "retrained" if self._settings.train_partition > 1 else "elite"
+        if self._settings.keep_weights and result.weight_bytes:
+            operator = "continued"
+        return Individual(generation, index, result.genes, operator, [result.name])
 
     def _starting_points(self) -> Iterator[Candidate]:
-        yield Candidate(self._space.baseline(), "baseline", [])
+        baseline = self._space.baseline()
+        if not self._is_restart or self._space.identity(baseline) == next(iter(self._starts), None):
+            yield Candidate(baseline, "baseline", [])
         for start in self._starts.values():
             yield Candidate(self._space.genome(start.genes), "initial", [])

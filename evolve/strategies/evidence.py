@@ -28,7 +28,7 @@ def evidence(history: History, count: int, most: int) -> Evidence:
         results = trained[:count]
     else:
         last = trained[count - 1].population
-        best = (result for result in history.best_first if result.population <= last)
+        best = (result for result in history.best_trained() if result.population <= last)
         spread = (trained[i] for i in np.linspace(0, count - 1, most // 4, dtype=int))
         chosen = {result.name: result for result in (*itertools.islice(best, most // 2), *spread)}
         for index in itertools.takewhile(lambda _: len(chosen) < most, reversed(range(count))):

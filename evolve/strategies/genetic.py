@@ -25,7 +25,7 @@ class Genetic:
         if not history.best_first:
             return
         space, settings = self._space, self._settings
-        parents = history.ranking.best_first(history.generations[-1]) or history.best_first[:1]
+        parents = history.ranking.best_first(history.last_generation) or history.best_first[:1]
         genomes = np.array([history.genomes[parent.name] for parent in parents])
         for _ in range(ROUNDS):
             brood = mate(space, genomes, 2 * settings.population, settings, rng).mutants(

@@ -50,7 +50,7 @@ class Screening:
     def propose(
         self, history: History, gate: Gate, count: int, rng: Generator
     ) -> Iterator[Candidate]:
-        if not history.best_first or self._space.size <= len(history.tried):
+        if not any(history.best_trained()) or self._space.size <= len(history.tried):
             return iter([])
         with self._threads.limit(limits=1):
             return iter(self._screen(history, gate, count, rng))

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,7 +47,20 @@ class Table:
         return Table(self.frame[keep], self.source, self._reading, self._unit)
 
     def place(self, row: int) -> str:
-        return f"{self.source}, {self._unit} {self.frame.index[row]}"
+        entry = self.frame.index[row]
+        source, number = entry if isinstance(entry, tuple) else (self.source, entry)
+        return f"{source}, {self._unit} {number}"
+
+    def followed_by(self, others: Sequence["Table"]) -> "Table":
+        """The rows of several files, which may differ in the order and case of their columns."""
+        if not others:
+            return self
+        tables = [self, *others]
+        frames = [
+            t.frame[list(map(t.find, self.names))].set_axis(self.names, axis=1) for t in tables
+        ]
+        frame = pd.concat(frames, keys=[table.source for table in tables])
+        return Table(frame, self.source, self._reading, self._unit)
 
     def warn_of_gaps(self) -> None:
         """Predictions have no key, so say when they will not line up with the file's lines."""

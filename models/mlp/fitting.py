@@ -19,6 +19,7 @@ from evolve.trial import Trial
 
 from .. import trainer
 from ..folds import Sample, folds_of
+from ..moments import Moments
 from ..scaling import Scaling, expand
 from .config import MlpConfig
 from .stack import Mlp, MlpStack
@@ -58,17 +59,24 @@ def _class_count(facts: Facts) -> int | None:
     return len(facts["classes"]) if facts["classes"] else None
 
 
+def _inherited(parent: Path, mlp: Mlp) -> Moments | None:
+    saved = safetensors.numpy.load_file(parent / WEIGHTS)["parameters"]
+    mlp.network.parameters.copy_(torch.from_numpy(saved))
+    return Moments.load(parent)
+
+
 def fit(config: MlpConfig, trial: Trial, training: Arrays, facts: Facts) -> dict[str, float]:
     folds = folds_of(training, facts, trial.device)
     count, table_rows, width = folds.features.shape
     seeds = np.random.SeedSequence(trial.seed).generate_state(count).tolist()
     mlp = Mlp(config, width, _class_count(facts), count, folds.features.device)
     mlp.network.initialize(seeds)
-    batch_size = min(config.batch_size, len(folds.rows[0]))
+    fold_rows = folds.rows_in(trial.generation)
+    batch_size = min(config.batch_size, len(fold_rows[0]))
     stack = MlpStack(mlp, folds.features.flatten(0, 1), folds.y.reshape(-1, 1), batch_size, seeds)
     members = [
         trainer.Member(rows + index * table_rows, seed)
-        for index, (rows, seed) in enumerate(zip(folds.rows, seeds, strict=True))
+        for index, (rows, seed) in enumerate(zip(fold_rows, seeds, strict=True))
     ]
     y, loss_name = folds.held_out.y, "log_loss" if facts["classes"] else "nll"
 
@@ -88,8 +96,9 @@ def fit(config: MlpConfig, trial: Trial, training: Arrays, facts: Facts) -> dict
             trial.report(step, scores[metric], training=seen[metric])
         return [scores[loss_name]]
 
-    steps = config.total_steps(len(folds.rows[0]))
-    team = trainer.Team(members, config.optimizer, config.schedule, steps)
+    steps = config.total_steps(len(fold_rows[0]))
+    start = _inherited(trial.parent, mlp) if trial.parent else None
+    team = trainer.Team(members, config.optimizer, config.schedule, steps, start)
     check_every, gives_up = math.ceil(steps / config.checks), partial(trial.should_stop, steps)
     (outcome,) = trainer.train(stack, [team], batch_size, check_every, validate, gives_up)
     if not outcome.best_step:
@@ -98,6 +107,8 @@ def fit(config: MlpConfig, trial: Trial, training: Arrays, facts: Facts) -> dict
     prediction, stretch = held_out()
     saved = {"parameters": mlp.network.parameters.cpu().numpy(), "stretch": np.array([stretch])}
     (trial.weights / WEIGHTS).write_bytes(safetensors.numpy.save(saved | vars(folds.scaling)))
+    if trial.keeps_weights:
+        outcome.moments.save(trial.weights)
     if isinstance(prediction, Probabilities):
         classes = facts["classes"]
         trial.save_predictions(np.array(classes)[y], proba=prediction.proba, classes=classes)

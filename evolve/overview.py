@@ -1,0 +1,123 @@
+"""`evolve status`: where a run stands, as data and as text."""
+
+import os
+import time
+from collections import Counter
+from typing import Any
+
+from .failures import by_cause
+from .heartbeat import is_alive
+from .progress import Status
+from .run import Run, Trained, load
+from .summary import ending, go_on_line, result_lines
+from .units import amount, span
+
+MOST_CAUSES_SHOWN = 10
+
+
+def status(run: str | os.PathLike[str]) -> dict[str, Any]:
+    """What `evolve status --json` prints, for a live, stopped or finished run."""
+    return _overview(load(run))
+
+
+def _individual(trained: Trained | None) -> dict[str, Any] | None:
+    return {key: getattr(trained, key) for key in ("name", "score", "params")} if trained else None
+
+
+def _slots(run: Run, live: dict[str, Any] | None, age: float) -> list[dict[str, Any]]:
+    """Those of a live run, or else those that it has used."""
+    trained = [result for result in run.records.values() if not result.reused_from]
+    counts = Counter((result.slot, result.device) for result in trained)
+    busy: dict[tuple[int, str], float] = dict.fromkeys(counts, 0.0)
+    for result in trained:
+        busy[result.slot, result.device] += result.seconds
+    unused = {"doing": "stopped", "individual": None, "seconds": 0.0, "memory": 0}
+    slots: list[dict[str, Any]] = (
+        live["slots"] if live else [{"slot": s, "device": d} | unused for s, d in sorted(counts)]
+    )
+    return [
+        slot
+        | {
+            "seconds": round(slot["seconds"] + age, 1) if slot["individual"] else 0.0,
+            "trained": counts[slot["slot"], slot["device"]],
+            "busy_seconds": round(busy.get((slot["slot"], slot["device"]), 0.0), 3),
+        }
+        for slot in slots
+    ]
+
+
+def _overview(run: Run) -> dict[str, Any]:
+    state, results = run.state, run.records.values()
+    live = state.live if is_alive(run.store, state) else None
+    age = max(0.0, time.time() - live["at"]) if live else 0.0
+    slots, counts = _slots(run, live, age), Status.of(results)
+    seconds = max([state.seconds + age, *(result.finished for result in results)])
+    busy = sum(result.seconds for result in results if not result.reused_from)
+    busy += sum(slot["seconds"] for slot in slots if slot["individual"] not in run.records)
+    offered = state.slot_seconds + len(slots) * (seconds - state.seconds)
+    offered = offered if state.slot_seconds else len(slots) * seconds  # earlier formats lack it
+    share, ensemble = live["share"] if live else 0, run.ensemble
+    states = {None: "killed", "signal": "interrupted", "failures": "failed", "error": "failed"}
+    return {
+        "run": run.store.shown,
+        "state": "running" if live else states.get(state.ended_by, "finished"),
+        "ended_by": state.ended_by,
+        "process": {"host": live["host"], "pid": live["pid"]} if live else None,
+        "generation": max(run.store.populations(), default=None),
+        "evaluations": counts.evaluations,
+        "failed": counts.failures,
+        "stopped": counts.stopped,
+        "reused": counts.reused,
+        "limits": {name: v for name, v in run.settings.limits.items() if v != float("inf")},
+        "seconds": round(seconds, 1),
+        "seconds_left": round(seconds * (1 / share - 1)) if 0 < share < 1 else None,
+        "metric": run.settings.metric or "score",
+        "direction": run.settings.direction,
+        "baseline": _individual(run.baseline),
+        "best": _individual(run.best if run.has_winner else None),
+        "ensemble": ensemble
+        and {
+            "members": list(map(vars, ensemble.members)),
+            "selection_scores": ensemble.selection_scores,
+        },
+        "failures": [
+            {"count": len(group), "error": first.error, "log": str(run.store.model(first.name).err)}
+            for group in by_cause(results)
+            for first in group[:1]
+        ],
+        "slots": slots,
+        "utilization": round(min(1.0, busy / offered), 3) if offered else 0.0,
+    }
+
+
+def _slot_line(slot: dict[str, Any]) -> str:
+    parts = [f"{slot['trained']} trained in {span(slot['busy_seconds'])}"]
+    if slot["individual"]:
+        memory = f", {amount(slot['memory'])}" if slot["memory"] else ""
+        parts.insert(0, f"training {slot['individual']} for {span(slot['seconds'])}{memory}")
+    elif slot["doing"] != "stopped":
+        parts.insert(0, slot["doing"])
+    return f"  {slot['slot']:<3} {slot['device']}  {'; '.join(parts)}"
+
+
+def status_lines(run: Run) -> list[str]:
+    view = _overview(run)
+    process, left = view["process"], view["seconds_left"]
+    where = f"process {process['pid']} on {process['host']}" if process else ending(run)
+    lines = [
+        f"Run       {view['run']}",
+        f"State     {view['state']}: {where}",
+        f"Progress  generation {view['generation'] or 0}, {view['evaluations']} evaluations"
+        f"{Status.of(run.records.values()).remarks} in {span(view['seconds'])}"
+        + (f", about {span(left)} left" if left else ""),
+        f"Limits    {run.settings.limits_in_words}",
+        *result_lines(run),
+    ]
+    if best := view["best"]:
+        lines.append("Genes     " + ", ".join(f"{k}={v!r}" for k, v in best["params"].items()))
+    if failures := view["failures"]:
+        lines.append(f"Failures  {view['failed']}, of {len(failures)} cause(s)")
+    for failure in failures[:MOST_CAUSES_SHOWN]:
+        lines += [f"  {failure['count']:<3} {failure['error']}", f"      {failure['log']}"]
+    lines.append(f"Slots     {view['utilization']:.0%} of their time went to training")
+    return [*lines, *map(_slot_line, view["slots"]), *([] if process else go_on_line(run))]

@@ -1,0 +1,53 @@
+"""One `population_i` folder, which can be read without the rest of its run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..records import Individual, Population
+from .files import Notify, read_if_whole, sync, write_json
+from .model_folder import ModelFolder
+
+
+def _number(path: Path, prefix: str) -> int | None:
+    digits = path.name.removeprefix(prefix)
+    return int(digits) if path.name.startswith(prefix) and digits.isdecimal() else None
+
+
+def _numbered(folder: Path, prefix: str) -> dict[int, Path]:
+    numbers = ((_number(path, prefix), path) for path in folder.glob(f"{prefix}*/"))
+    return dict(sorted((number, path) for number, path in numbers if number is not None))
+
+
+@dataclass(frozen=True)
+class PopulationFolder:
+    path: Path
+
+    @classmethod
+    def all_in(cls, run: Path) -> dict[int, "PopulationFolder"]:
+        return {number: cls(path) for number, path in _numbered(run, "population_").items()}
+
+    @property
+    def number(self) -> int | None:
+        return _number(self.path, "population_")
+
+    @property
+    def file(self) -> Path:
+        return self.path / "population.json"
+
+    def model(self, index: int) -> ModelFolder:
+        return ModelFolder(self.path / f"model_{index}")
+
+    def model_folders(self) -> dict[int, ModelFolder]:
+        return {index: ModelFolder(path) for index, path in _numbered(self.path, "model_").items()}
+
+    def write(self, population: Population) -> None:
+        self.path.mkdir(exist_ok=True)
+        write_json(self.file, population)
+        sync(self.path.parent)
+
+    def read(self, notify: Notify) -> Population | None:
+        def build(members: list[dict[str, Any]], **rest: Any) -> Population:
+            return Population([Individual(**member) for member in members], **rest)
+
+        return read_if_whole(self.file, build, notify)
