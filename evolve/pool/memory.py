@@ -12,7 +12,7 @@ from .allowance import Memory
 
 SAMPLE_SECONDS = 0.1
 # What is left for the rest of the machine: this much, or this share of a small one.
-RESERVE_BYTES, RESERVE_SHARE = 1e9, 0.05
+RESERVE_BYTES, RESERVE_SHARE = 2e9, 0.08
 # A job is expected to need as much as the largest of so many before it.
 RECENT_JOBS = 16
 LARGE_PROCESS_BYTES = 50e6
@@ -66,9 +66,10 @@ class MemoryWatch:
         self._recent: deque[int] = deque(maxlen=RECENT_JOBS)
         self._due = 0.0
 
-    def sample(self, workers: Collection[int]) -> bool:
-        """Measure again if it is time to, and say whether it was."""
-        if (started := time.monotonic()) < self._due:
+    def sample(self, workers: Collection[int], longest_job: float) -> bool:
+        """Measure again if it is time to, and say whether it was. Brief jobs can take little."""
+        delay = 0 if longest_job > SAMPLE_SECONDS / 2 else 10 * SAMPLE_SECONDS
+        if (started := time.monotonic()) < self._due + delay:
             return False
         self.used, self._free = tree_bytes(workers), self._machine.free()
         self._peaks = {pid: max(size, self._peaks.get(pid, 0)) for pid, size in self.used.items()}

@@ -167,7 +167,8 @@ class ProcessPool:
                 self._lose(worker, f"it ran past the time-out of {span(timeout)}", timed_out=True)
             elif worker.pid is None and worker.seconds > max(timeout, LEAST_LOAD_SECONDS):
                 self._lose(worker, f"the worker hung for {span(worker.seconds)}")
-        if self._memory.sample([worker.process.pid for worker in self._workers.values()]):
+        longest = max((worker.seconds for worker in workers if not worker.is_idle), default=0)
+        if self._memory.sample([worker.process.pid for worker in self._workers.values()], longest):
             self._guard_memory()
 
     def _receive(self, worker: WorkerHandle) -> None:

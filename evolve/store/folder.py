@@ -284,8 +284,7 @@ class RunFolder:
         )
 
     def write_best_config(self, config: dict[str, Any]) -> None:
-        with replacing(self.path / "best_config.json") as file:
-            file.write(config_json(config))
+        write_json(self.path / "best_config.json", config, config_json)
 
     def write_test_scores(self, scores: dict[str, dict[str, float]]) -> None:
         write_json(self.path / "test_scores.json", scores)

@@ -12,6 +12,7 @@ from .files import (
     config_json,
     read_if_whole,
     read_json,
+    record_json,
     replacing,
     sync,
     to_json,
@@ -123,11 +124,11 @@ class ModelFolder:
         if result.error:
             with self.err.open("a", encoding="utf-8", errors="replace") as log:
                 log.write(f"evolve: {result.status}: {result.error}\n")
-        write_json(self._result, result)
+        write_json(self._result, result, record_json)
 
     def write_elite(self, elite: Individual, config: dict[str, Any], result: Result) -> None:
         carried = {"status": "ok", "score": result.score, "trained_in": elite.trained_in}
-        record = to_json({**vars(elite), **carried, "result": result})
+        record = record_json({**vars(elite), **carried, "result": result})
         if not self._result.exists() or self._result.read_bytes() != record.encode():
             self.path.mkdir(exist_ok=True)
             self.write_config(config)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..records import Individual, Population
-from .files import Notify, read_if_whole, sync, write_json
+from .files import Notify, read_if_whole, record_json, sync, write_json
 from .model_folder import ModelFolder
 
 
@@ -43,7 +43,7 @@ class PopulationFolder:
 
     def write(self, population: Population) -> None:
         self.path.mkdir(exist_ok=True)
-        write_json(self.file, population)
+        write_json(self.file, population, record_json)
         sync(self.path.parent)
 
     def read(self, notify: Notify) -> Population | None:
