@@ -192,10 +192,14 @@ def _dispatch(argv: Sequence[str] | None) -> None:
     if end < len(words):
         if arguments["command"]:
             raise InputError("The command is given twice. Keep --command, or what follows --.")
-        arguments["command"] = words[end + 1 :]
+        command = words[end + 1 :]
+        arguments["command"] = command[0] if len(command) == 1 and " " in command[0] else command
     if unknown:
         flags = [word for word in commands[name].format_usage().split("[") if word[:2] == "--"]
         advice = nearest(unknown[0].partition("=")[0], (f.split()[0].rstrip("]") for f in flags))
+        if not unknown[0].startswith("-"):
+            advice = "A flag takes one value or, if it is a switch, none."
+            advice += " Put -- before a command." if name == "run" else ""
         raise InputError(f"'evolve {name}' does not take {unknown[0]}. {advice}")
     action(arguments)
     sys.stdout.flush()

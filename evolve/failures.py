@@ -49,5 +49,6 @@ def giving_up(folder: RunFolder, settings: Settings, failed: Sequence[Result]) -
         f"The last {len(failed)} individuals all failed, {len(commonest)} of them with: "
         f"{commonest[0].error}\nSee {folder.model(commonest[0].name).err}\n"
         f"Once the cause is mended, go on with: {again}\n"
-        "If the config or a search setting must change, start a new run instead."
+        "To name another command, function or metric, repeat 'evolve run' with it. "
+        "If the config or a search setting must change, give a new --out too."
     )

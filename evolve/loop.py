@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from . import limits
+from .deeppavlov import is_pipeline
 from .dispatcher import Dispatcher
 from .errors import EvolveError, InputError
 from .evaluator import Task
@@ -107,6 +108,7 @@ class Loop:
             if trained and self._streak.is_long:
                 return "failures"
             if trained:
+                self._progress.remark_on_sameness(history.last_generation)
                 needed = self._publish(history.best_first) + history.last_generation
                 if is_last:  # or a later one may still need them
                     self._weights.prune(needed)
@@ -245,6 +247,8 @@ class Loop:
         self._folder.write_ensemble(ensemble)
         if best_first and best_first[0].name != self._published_best:
             self._folder.write_best_config(self._config(best_first[0]))
+            if is_pipeline(config := self._saved_config(best_first[0])):
+                self._folder.write_best_model(config)
             self._published_best = best_first[0].name
         if (started := time.monotonic()) >= self._table_due:
             self._folder.write_table(*results_table(self._space, self._results.values()))

@@ -211,19 +211,22 @@ def continued(folder: RunFolder, new: Manifest, notify: Notify) -> Manifest:
         notify("Initial   is not read, because this run has already begun")
     settings = replace(new.settings, **kept)
     new = replace(new, settings=settings, starts=old.starts)
+    has_scores = any(
+        not result.has_failed for result in folder.read_results(lambda _: None).values()
+    )
+    if not has_scores and not (old.settings.model or settings.model):
+        # No score could be mixed up, so a mistake in naming the objective can still be mended.
+        mended = {name: getattr(settings, name) for name in names_in("objective")}
+        old = replace(old, settings=replace(old.settings, **mended), facts=new.facts)
     _refuse_changes(folder.shown, old, new)
     # Genes keep their order even if the keys were moved around.
     moved = {"data": new.config["data"]} if new.data_fingerprint else {}
     new = replace(new, config={**old.config, **moved})
-    if change := code_prints.first_change(old.code, new.code):
-        results = folder.read_results(lambda _: None).values()
-        if not all(result.has_failed for result in results):
-            notify(
-                f"Note      {change}. The earlier scores stay; another --out leaves them behind."
-            )
-            # With scores from two versions of the code, no later run may reuse them.
-            differing = {name: "mixed" for name, _ in old.code.items() ^ new.code.items()}
-            return replace(new, code=new.code | differing)
+    if has_scores and (change := code_prints.first_change(old.code, new.code)):
+        notify(f"Note      {change}. The earlier scores stay; another --out leaves them behind.")
+        # With scores from two versions of the code, no later run may reuse them.
+        differing = {name: "mixed" for name, _ in old.code.items() ^ new.code.items()}
+        return replace(new, code=new.code | differing)
     return new
 
 

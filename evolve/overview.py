@@ -31,10 +31,12 @@ def _slots(run: Run, live: dict[str, Any] | None, age: float) -> list[dict[str, 
     busy: dict[tuple[int, str], float] = dict.fromkeys(counts, 0.0)
     for result in trained:
         busy[result.slot, result.device] += result.seconds
-    unused = {"doing": "stopped", "individual": None, "seconds": 0.0, "memory": 0}
-    slots: list[dict[str, Any]] = (
-        live["slots"] if live else [{"slot": s, "device": d} | unused for s, d in sorted(counts)]
-    )
+    if live:  # a job may have ended since the last sign of life
+        ended = {"doing": "between jobs", "individual": None}
+        slots = [s | (ended if s["individual"] in run.records else {}) for s in live["slots"]]
+    else:
+        unused = {"doing": "stopped", "individual": None, "seconds": 0.0, "memory": 0}
+        slots = [{"slot": slot, "device": device, **unused} for slot, device in sorted(counts)]
     return [
         slot
         | {
@@ -53,7 +55,7 @@ def _overview(run: Run) -> dict[str, Any]:
     slots, counts = _slots(run, live, age), Status.of(results)
     seconds = max([state.seconds + age, *(result.finished for result in results)])
     busy = sum(result.seconds for result in results if not result.reused_from)
-    busy += sum(slot["seconds"] for slot in slots if slot["individual"] not in run.records)
+    busy += sum(slot["seconds"] for slot in slots)
     offered = state.slot_seconds + len(slots) * (seconds - state.seconds)
     offered = offered if state.slot_seconds else len(slots) * seconds  # earlier formats lack it
     share, ensemble = live["share"] if live else 0, run.ensemble
@@ -85,6 +87,7 @@ def _overview(run: Run) -> dict[str, Any]:
             for group in by_cause(results)
             for first in group[:1]
         ],
+        "setbacks": dict(Counter(s for result in results for s in result.setbacks).most_common()),
         "slots": slots,
         "utilization": round(min(1.0, busy / offered), 3) if offered else 0.0,
     }
@@ -106,11 +109,11 @@ def status_lines(run: Run) -> list[str]:
     where = f"process {process['pid']} on {process['host']}" if process else ending(run)
     lines = [
         f"Run       {view['run']}",
-        f"State     {view['state']}: {where}",
+        f"State     {view['state']}" + ("" if view["state"] == "interrupted" else f": {where}"),
         f"Progress  generation {view['generation'] or 0}, {view['evaluations']} evaluations"
         f"{Status.of(run.records.values()).remarks} in {span(view['seconds'])}"
         + (f", about {span(left)} left" if left else ""),
-        f"Limits    {run.settings.limits_in_words}",
+        f"Limits    {run.settings.limits_in_words or 'the end of the grid'}",
         *result_lines(run),
     ]
     if best := view["best"]:
@@ -119,5 +122,8 @@ def status_lines(run: Run) -> list[str]:
         lines.append(f"Failures  {view['failed']}, of {len(failures)} cause(s)")
     for failure in failures[:MOST_CAUSES_SHOWN]:
         lines += [f"  {failure['count']:<3} {failure['error']}", f"      {failure['log']}"]
+    if setbacks := view["setbacks"]:
+        lines.append(f"Retried   {sum(setbacks.values())} attempt(s) did not count")
+    lines += [f"  {count:<3} {cause}" for cause, count in setbacks.items()][:MOST_CAUSES_SHOWN]
     lines.append(f"Slots     {view['utilization']:.0%} of their time went to training")
     return [*lines, *map(_slot_line, view["slots"]), *([] if process else go_on_line(run))]

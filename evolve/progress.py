@@ -1,7 +1,7 @@
 """Showing how a run goes: a live line in a terminal, plain lines anywhere else."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, TextIO
@@ -75,6 +75,7 @@ class Progress:
         self._last_line = time.monotonic()
         self._errors_shown: set[str | None] = set()
         self._said: set[str] = set()
+        self._has_judged_genes = False
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -138,3 +139,13 @@ class Progress:
                 "keep_weights is on, but an individual saved no weights, so it cannot go on. "
                 "Save them in trial.weights, or in {weights} for a command."
             )
+
+    def remark_on_sameness(self, generation: Sequence[Result]) -> None:
+        scores = [result.score for result in generation if result.status == "ok"]
+        if not self._has_judged_genes and len(scores) > 2:
+            self._has_judged_genes = True
+            if len(set(scores)) == 1:
+                self.say(
+                    f"All {len(scores)} individuals scored {scores[0]:g}. Check that the objective "
+                    "uses the evolved values, and that this number is its score."
+                )

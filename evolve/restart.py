@@ -13,14 +13,14 @@ from .records import Individual, Population, Result, Start
 from .settings import SCORING, names_in
 from .space import Space
 from .space.genes import Values
-from .store import Manifest, ModelFolder, PopulationFolder
+from .store import Manifest, ModelFolder, PopulationFolder, RunFolder
 from .store.files import DamagedFile, Notify
 from .strategies import Constraint
 
 # A population keeps these settings, and a restart takes those that it is not given.
 INHERITED = [
     name
-    for name in names_in("search")
+    for name in ["repeats", "train_partition", *names_in("search")]
     if name not in ("initial", "constraint", "start_from_population", "path_to_population")
 ]
 
@@ -76,6 +76,11 @@ def completed(given: dict[str, Any], folders: Sequence[Path], out_is_own: bool) 
         inherited = population.settings or {"population": len(population.members)}
     found = {"start_from_population": number, "path_to_population": str(folder.path)}
     out = given.get("out")
+    if out and any(
+        RunFolder(parent).holds_run and folder.path.is_relative_to(parent)
+        for parent in Path(out).expanduser().resolve().parents
+    ):
+        raise bad_value("evolve.out", out, "which is inside the old run. Give a new folder.")
     # The run that saved it keeps its folder, and so its later populations.
     if out and (not out_is_own or folder.path.is_relative_to(Path(out).expanduser().resolve())):
         beside = Path(out) if Path(out).name not in ("", "..") else Path(out).resolve()

@@ -46,6 +46,12 @@ def _command(key: str, value: Any) -> list[str]:
     return clean
 
 
+def _memory(key: str, value: Any) -> float:
+    if (limit := size(key, value)) < 1e6:
+        raise bad_value(key, value, "which is less than a megabyte. Give a unit, as in 4GB.")
+    return limit
+
+
 def _path_or_nothing(key: str, value: Any) -> str | None:
     return None if value == "" else text(key, value)
 
@@ -179,7 +185,7 @@ class Settings:
         "limit per individual (default: 20 times the longest so far, at least an hour)",
     )
     memory: float | None = _setting(
-        size, None, "slots", "limit per individual with all its processes, like 4GB"
+        _memory, None, "slots", "limit per individual with all its processes, like 4GB"
     )
 
     ensemble: str = _setting(
@@ -248,7 +254,7 @@ class Settings:
         if not self.model and not self.direction:
             raise ConfigError(
                 "evolve.direction is missing. Set it to minimize if a lower score is better, "
-                "or else to maximize."
+                "or else to maximize." + (" Flags go before the --." if self.command else "")
             )
         if self.model and self.predict:
             raise bad_value(

@@ -1,5 +1,6 @@
 """The few lines that tell what a run found."""
 
+from .deeppavlov import is_pipeline
 from .progress import Status
 from .run import Run
 from .settings import flag, names_in
@@ -67,6 +68,8 @@ def summary(run: Run) -> list[str]:
         *([] if run.state.ended_by in (None, "signal") else test_lines(run)),
         f"Results   {store.shown} (best_config.json, results.csv)",
     ]
+    if run.has_winner and is_pipeline(run.best.config):
+        lines.append(f"Use it    python -m deeppavlov interact {store.shown}/best_model.json")
     if status.failures:
         lines.append(f"Failures  {store.command('status')}")
     if run.ensemble and (run.settings.model or run.settings.predict):

@@ -57,6 +57,11 @@ def test_values_on_a_command_line(command, expected):
         (b'{"score": 2, "n": 1}\n{"seconds": 9}\n', None, 2),
         (b'{"step": 1, "loss": 3}\n{"step": 2, "loss": 2}\n', None, 2),
         (b'{"valid": {"f1": 0.5}}\n{"test": {"f1": 0.9}}\n{broken}', "valid.f1", 0.5),
+        (b'{"loss": 2}\n42\n', "loss", 2),
+        (b'{"step": 9, "loss": 2}\n1.5\n', "loss", 1.5),
+        (b"{'loss': 2}\n1.5\n", "loss", 1.5),
+        (b"4096\n{'loss': 2}\n", "loss", "json.dumps"),
+        (b'{"step": 1, "score": 2}\n{"step": 2, "score": nan}', None, "not JSON"),
         (b"0.5\nnan\n", None, "NaN"),
         (b'0.5\n{"f1": null}', "f1", "None"),
         (b'{"f1": 1, "loss": 2}', None, "set 'metric'"),
@@ -162,6 +167,7 @@ def test_a_signal_that_reaches_the_command_first_is_no_failure():
         ("[echo, '{rat}']", "Did you mean 'rate'"),
         ("[echo, {weights}]", "{config.weights}"),
         ("[echo, 'a{*rate}']", "of its own"),
+        ("[echo, '{rate:.3f}']", "cannot format"),
         ("[no-such-program]", "not a program"),
         ("[./c.yaml]", "not executable"),
         ("[python, absent.py]", "no such file"),
@@ -191,3 +197,11 @@ def test_python_is_that_of_the_active_environment_or_else_evolves_own(monkeypatc
 def test_the_scores_of_an_edited_script_are_not_reused():
     first = run_script("print(1)", {"x": Choice([1, 2])})
     assert set(run_script("print(2)", {"x": Choice([1, 2])}, initial=first).results.score) == {2}
+
+
+def test_a_wrong_command_can_be_replaced_and_equal_scores_are_pointed_out():
+    Path("c.yaml").write_text("x: {evolve_range: [0, 1]}")
+    start = ["run", "c.yaml", "--direction", "minimize", "--out", "run", "--generations", 1, "--"]
+    assert "printed no line" in cli(*start, "echo", "x={x}", status=1).stderr
+    assert "All 8 individuals scored 7" in cli(*start, "echo 7").stdout
+    assert "different run" in cli(*start, "echo", "{x}", status=2).stderr

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,9 @@ def test_elites_go_on_from_the_weights_of_the_marked_component_on_the_next_part(
     flags = ["--elitism_with_weights", "--key_main_model", "evolved", "--train_partition", 2]
     results = evolved(config, *flags, "--iterations", 3).results
     assert list(results["metrics.valid.loaded.model"]) == [0] * 4 + [1, 0, 0, 0, 2, 0, 0, 0]
+    serving = json.loads(Path("dp/models/intents/best_model.json").read_text())
+    assert serving["chainer"]["pipe"][2]["load_path"] == "{MODEL_PATH}/model"
+    assert serving["metadata"]["variables"]["MODELS_PATH"].endswith("population_2/model_0")
     assert set(results["metrics.valid.loaded.vocabulary"]) == {0}
     assert list(results["metrics.valid.file"]) == [f"train_{g % 2}.csv" for g in results.population]
 
@@ -160,4 +164,6 @@ def test_the_documented_pipeline_under_the_real_deeppavlov():
     cli("run", ROOT / "docs/intents.json", "--p_size", 3, "--iterations", 2, "--", *command)
     run = evolve.load("models/intents")
     assert (set(run.results.status), run.best.score) == ({"ok"}, 1)
-    assert (run.best.folder / "classifier.pkl").exists()
+    assert len({path.read_bytes() for path in run.folder.glob("*/*/classifier.pkl")}) == 5
+    asked = [command[0], "-m", "deeppavlov", "predict", run.folder / "best_model.json"]
+    assert b'"book"' in subprocess.check_output(asked, input=b"book it")

@@ -149,6 +149,7 @@ def test_a_population_of_format_1_can_be_restarted_from():
         ({"start_from_population": 3}, "is population 2"),
         ({"path": "old", "start_from_population": 9}, "0 to 4"),
         ({"path": None, "out": None, "start_from_population": 2}, "--path_to_population"),
+        ({"out": "old/population_2"}, "inside the old run"),
         ({"initial": "old"}, "Keep one"),
     ],
 )

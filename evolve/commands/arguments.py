@@ -82,6 +82,11 @@ def check_placeholders(command: Sequence[str], space: Space) -> None:
     own, unknown = dict.fromkeys(OWN_NAMES, ""), {}
     evolved = {gene.place.key.partition(".")[0] for gene in space.genes}
     for word in command:
+        for name, spec in re.findall(rf"(?<![${{])\{{({_NAME})([:!][^{{}}]*)\}}", word):
+            if name.partition(".")[0] in evolved:
+                raise ConfigError(
+                    f"evolve.command cannot format {{{name}{spec}}}. Write {{{name}}}."
+                )
         for name in filter(None, (match["name"] for match in _PLACEHOLDER.finditer(word))):
             if name.startswith("*") and word != f"{{{name}}}":
                 problem = f"but {{{name}}} gives several arguments. Make it one of its own."

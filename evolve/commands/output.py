@@ -73,15 +73,29 @@ def _tail(path: Path) -> list[str]:
 
 def final_score(path: Path, metric: str | None, only_by_name: bool) -> float | Entries:
     """What a function would have returned. Objects after the score's line add their metrics."""
+    name, number = metric or "score", None
+    mentions = re.compile(rf"[\"']{re.escape(name.rpartition('.')[2])}[\"'] ?:".encode())
     later: Entries = {}
     last: Entries = {}
     for line in _candidates_backward(path):
-        if line[:1] != b"{" and not only_by_name:
-            return float(line)
-        entries = without_counters(_entries(line))
-        if (metric or "score") in entries:
-            return entries | {key: value for key, value in later.items() if key not in entries}
-        last, later = last or entries, later if len(later) > 100 else entries | later
+        if line[:1] != b"{":
+            if not metric:
+                return float(line)
+            # A program that names its metric in a result may print a stray number after it.
+            number = float(line) if number is None and not only_by_name else number
+            continue
+        entries = _entries(line)
+        if name in entries:
+            if number is not None and "step" in entries:
+                return number
+            return without_counters(entries | {k: v for k, v in later.items() if k not in entries})
+        if not entries and number is None and mentions.search(line):
+            shown = line[:200].decode(errors="replace")
+            raise BadScore(f"the command printed {shown!r}, which is not JSON. Use json.dumps")
+        last = last or without_counters(entries)
+        later = later if len(later) > 100 else entries | later
+    if number is not None:
+        return number
     if last and not only_by_name:
         return last
     wanted = f"a JSON object with '{metric or 'score'}'"

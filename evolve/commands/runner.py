@@ -85,9 +85,15 @@ class Command:
         for name in deeppavlov.OVERRIDES:
             environment.pop(name, None)
         with folder.out.open("ab") as out, folder.err.open("ab") as err:
-            return subprocess.Popen(
-                words, env=environment, stdin=subprocess.DEVNULL, stdout=out, stderr=err
-            )
+            try:
+                return subprocess.Popen(
+                    words, env=environment, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+                )
+            except OSError as error:
+                raise BadScore(
+                    f"{one_line(words[0])} cannot be started ({error.strerror}). A script needs "
+                    "a first line like #!/bin/sh, and Unix line ends"
+                ) from None
 
     def _follow(
         self, waiter: threading.Thread, trial: Trial, folder: ModelFolder

@@ -286,6 +286,10 @@ class RunFolder:
     def write_best_config(self, config: dict[str, Any]) -> None:
         write_json(self.path / "best_config.json", config, config_json)
 
+    def write_best_model(self, config: dict[str, Any]) -> None:
+        """The DeepPavlov config that loads the best individual's own files."""
+        write_json(self.path / "best_model.json", config, config_json)
+
     def write_test_scores(self, scores: dict[str, dict[str, float]]) -> None:
         write_json(self.path / "test_scores.json", scores)
 
