@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test install
+.PHONY: demo test gpu install
 
 demo: install
 	$(BIN)/evolve run two_bands --time 15s
@@ -11,6 +11,15 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+# On a machine with a GPU: make gpu CIFAR=path/to/cifar10.tar.xz
+gpu: install
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch sees no GPU'"
+	$(BIN)/pytest -k cuda
+	$(BIN)/python benchmarks/throughput.py --device cuda
+	$(BIN)/python benchmarks/cnn_throughput.py --device cuda
+	$(BIN)/evolve run two_bands --time 30s --gpus 0
+	$(if $(CIFAR),$(BIN)/evolve run cifar10_pbt --set data.train=$(CIFAR) --time 3m --gpus 0)
 
 install: .venv/installed
 

@@ -1,6 +1,6 @@
-"""Training steps per second on one core: evolve's stack against a DataLoader-and-Adam loop.
+"""Training steps per second on one core or GPU: evolve's stack against a DataLoader-and-Adam loop.
 
-    python benchmarks/throughput.py
+    python benchmarks/throughput.py [--device cuda]
 
 Both train the same regression network by Gaussian likelihood on the same 1,000 rows. Rounds
 alternate between the two, and each figure is the median over the rounds.
@@ -31,12 +31,15 @@ def usual_loop(x, y, width, depth, batch_size, steps):
     layers = []
     for inputs in [FEATURES] + [width] * (depth - 1):
         layers += [nn.Linear(inputs, width), nn.ReLU()]
-    network = nn.Sequential(*layers, nn.Linear(width, 2))
+    network = nn.Sequential(*layers, nn.Linear(width, 2)).to(x.device)
     optimizer = torch.optim.Adam(network.parameters(), lr=1e-3)
-    loader = DataLoader(TensorDataset(x, y[:, 0]), batch_size, shuffle=True, drop_last=True)
+    loader = DataLoader(
+        TensorDataset(x.cpu(), y[:, 0].cpu()), batch_size, shuffle=True, drop_last=True
+    )
     started, done = time.perf_counter(), 0
     while done < steps:
-        for inputs, targets in loader:
+        for batch in loader:
+            inputs, targets = (part.to(x.device) for part in batch)
             mean, raw = network(inputs).unbind(1)
             std = nn.functional.softplus(raw) + 1e-3
             loss = (std.log() + ((targets - mean) / std) ** 2 / 2).mean()
@@ -44,6 +47,7 @@ def usual_loop(x, y, width, depth, batch_size, steps):
             loss.backward()
             optimizer.step()
             done += 1
+    assert loss.isfinite()  # which waits for a GPU
     return done / (time.perf_counter() - started)
 
 
@@ -73,12 +77,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--depth", type=int, default=2, help="hidden layers")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     threadpool_limits(1)
     torch.manual_seed(0)
     x = torch.randn(ROWS, FEATURES)
     y = (x[:, :1] * x[:, 1:2]).tanh() + 0.3 * torch.randn(ROWS, 1)
+    x, y = x.to(arguments.device), y.to(arguments.device)
     print("| width | batch | usual loop, steps/s | 16 members | 5 members |\n|---|---|---|---|---|")
     for width, batch_size in SHAPES:
         task = (x, y, width, arguments.depth, batch_size, 1000 if width < 256 else 200)

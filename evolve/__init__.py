@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import fit as fit
+    from .api import replay as replay
     from .api import resume as resume
     from .api import run_config as run_config
     from .api import search as search
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `import evolve` and `evolve --help` need not wait for NumPy.
 _MODULES = {
-    ".api": ["fit", "resume", "run_config", "search", "select_ensemble"],
+    ".api": ["fit", "replay", "resume", "run_config", "search", "select_ensemble"],
     ".errors": ["EvolveError", "InputError", "Interrupted"],
     ".overview": ["status"],
     ".run": ["Run", "load"],

@@ -18,6 +18,7 @@ from .errors import InputError, in_file
 from .functions import Function, refuse_search_on_import, spec_of
 from .progress import Progress
 from .run import Run
+from .schedules import lineage, replaying
 from .session import Session
 from .settings import DEFAULT_GENERATIONS, names_in
 from .store import RunFolder
@@ -137,6 +138,22 @@ def resume(
             f"{name} has changed since the run began. It goes on with its own copy of the old data."
         )
     return session.resume(folder, manifest)
+
+
+def replay(run: PathLike, *, progress: TextIO | bool = True, **settings: Any) -> Run:
+    """Train one model from scratch along the schedule of a run's best individual.
+
+    `settings` may give another `seed`, the slots and `out`.
+    """
+    session, old = _session(progress), Run(RunFolder(Path(run)))
+    given = manifests.clean_overrides(settings)
+    for name in given.keys() - {"seed", "out", *names_in("slots")}:
+        raise InputError(f"A replay takes a seed, slots and out, but not {name}.")
+    manifest = old.store.read_manifest()
+    saved = manifest.settings if "gpus" in given else session.without_absent_gpus(manifest.settings)
+    manifest = replace(manifest, settings=replace(saved, **given))
+    line = lineage(old.records[old.best.name], old.records)
+    return session.replay(old.store, replaying(manifest, line))
 
 
 def select_ensemble(

@@ -42,6 +42,10 @@ def _resume(arguments: Arguments) -> None:
     evolve.resume(**arguments, progress=sys.stdout)
 
 
+def _replay(arguments: Arguments) -> None:
+    evolve.replay(**arguments, progress=sys.stdout)
+
+
 def _predict(arguments: Arguments) -> None:
     from .store.files import replacing, write_csv
 
@@ -163,14 +167,18 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     predict = command(_predict, "predict new rows with a run's ensemble")
     ensemble = command(_ensemble, "select a run's ensemble again")
     status = command(_status, "show where a live or finished run stands")
-    for reader in (resume, predict, ensemble, status):
+    replay = command(_replay, "train a new model along the schedule of a run's best")
+    _add_settings(replay, ["seed", *names_in("slots"), "out"])
+    for reader in (resume, predict, ensemble, status, replay):
         reader.add_argument("run", metavar="RUN", help="a run folder")
     status.add_argument("--json", action="store_true", help="print it for a program to read")
     resume.add_argument(
         "--retry-failed", action="store_true", help="train failed individuals again"
     )
     _add_settings(resume, ADJUSTABLE)
-    predict.add_argument("data", metavar="DATA", help="a table with the columns used in training")
+    predict.add_argument(
+        "data", metavar="DATA", help="a table or images, like those used in training"
+    )
     predict.add_argument("--out", metavar="FILE", type=Path, help="a CSV file (default: print)")
     predict.add_argument("--best", action="store_true", help="use the best individual alone")
     _add_flags(predict, READING_FLAGS)

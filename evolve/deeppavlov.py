@@ -115,7 +115,7 @@ def _main_component(config: Config, key: str) -> Config | None:
 
 def check(config: Config, settings: Settings) -> None:
     """`config` is a concrete one."""
-    if not (is_pipeline(config) and settings.keep_weights):
+    if not (is_pipeline(config) and settings.inherits_weights):
         return
     main = _main_component(config, settings.key_main_model) or {}
     if not isinstance(main.get("save_path"), str):

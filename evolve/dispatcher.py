@@ -1,15 +1,16 @@
-"""Sending individuals to the pool, and recording what comes back."""
+"""Sending jobs to the pool, and recording what comes back."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from .evaluator import Evaluation, Task
+from .evaluator import Answer, Evaluation
 from .heartbeat import QUICKEST_SECONDS
 from .limits import Clock, DefaultTimeout
 from .pool.jobs import Outcome, Pool
 from .records import Result
 from .settings import Settings
+from .tasks import Job
 
 
 class Dispatcher:
@@ -17,43 +18,50 @@ class Dispatcher:
         self._pool, self._settings, self._clock = pool, settings, clock
         self.default_timeout = DefaultTimeout()
 
-    def train(self, tasks: Sequence[Task], show: Callable[[float], None]) -> Iterator[Result]:
+    def train(self, jobs: Sequence[Job], show: Callable[[float], None]) -> Iterator[Result]:
         """Each result once it is on disk, until time is up. `show` hears what share is done."""
-        for task in tasks:
-            self._pool.submit(task)
-        deadline, done = self._clock.deadline(self._settings.time), 0
-        while done < len(tasks):
-            show(done / len(tasks))
-            timeout = self._settings.timeout or self.default_timeout.seconds
+        for job in jobs:
+            self._pool.submit(job)
+        deadline = self._clock.deadline(self._settings.time)
+        done, wanted = 0, sum(len(job.wanted) for job in jobs)
+        largest_stack = max((len(job.tasks) for job in jobs), default=1)
+        while done < wanted:
+            show(done / wanted)
+            timeout = (self._settings.timeout or self.default_timeout.seconds) * largest_stack
             pause = min(deadline, time.monotonic() + QUICKEST_SECONDS)
-            if outcome := self._pool.next(pause, timeout):
-                done += 1
-                yield self._record(outcome)
-            elif pause == deadline:
-                return
+            if not (outcome := self._pool.next(pause, timeout)):
+                if pause == deadline:
+                    return
+            elif outcome.error and len(outcome.job.tasks) > 1:  # find out whose fault it was
+                for task in outcome.job.wanted:
+                    self._pool.submit(Job(outcome.job.run, [task], [f"its stack: {outcome.error}"]))
+            else:
+                done += len(outcome.job.wanted)
+                yield from self._record(outcome)
 
-    def _record(self, outcome: Outcome) -> Result:
-        task: Task = outcome.job
+    def _record(self, outcome: Outcome) -> Iterator[Result]:
+        job: Job = outcome.job
         if outcome.timed_out and not self._settings.timeout:
             outcome = replace(outcome, fault=f"{outcome.fault}, the default. Raise --timeout")
-        evaluation = outcome.value or Evaluation(error=outcome.fault)
-        if evaluation.disk_fault:
-            raise evaluation.disk_fault
-        if evaluation.error:
-            task.run.check_room()  # a full disk can cause any error, and is nobody's failure
+        answer = outcome.value or Answer([Evaluation(error=outcome.fault)])
+        if answer.disk_fault:
+            raise answer.disk_fault
         started = self._clock.seconds_at(outcome.started)
-        result = Result(
-            **vars(task.individual),
-            **{name: value for name, value in vars(evaluation).items() if name != "disk_fault"},
-            status="timeout" if outcome.timed_out else evaluation.status,
-            seed=task.seeds[0],
-            device=outcome.slot.device,
-            slot=outcome.slot.index,
-            seconds=round(outcome.seconds, 4),
-            started=round(started, 4),
-            finished=round(started + outcome.seconds, 4),
-            weights_from=task.weights_from,
-            setbacks=outcome.setbacks,
-        )
-        task.run.model(result.name).write_result(result)
-        return result
+        for task, evaluation in zip(job.wanted, answer.evaluations, strict=True):
+            if evaluation.error:
+                job.run.check_room()  # a full disk can cause any error, and is nobody's failure
+            result = Result(
+                **vars(task.individual),
+                **vars(evaluation),
+                status="timeout" if outcome.timed_out else evaluation.status,
+                seed=task.seeds[0],
+                device=outcome.slot.device,
+                slot=outcome.slot.index,
+                seconds=round(outcome.seconds / len(job.wanted), 4),
+                started=round(started, 4),
+                finished=round(started + outcome.seconds, 4),
+                weights_from=task.parent.name if task.parent else None,
+                setbacks=[*job.setbacks, *outcome.setbacks],
+            )
+            job.run.model(result.name).write_result(result)
+            yield result

@@ -1,11 +1,14 @@
-"""Training one individual. This is the handler that the pool runs in its workers."""
+"""Training the individuals of one job. This is the handler that the pool runs in its workers."""
 
 import copy
+import math
 import os
 import random
+import shutil
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
@@ -13,36 +16,23 @@ from typing import Any
 
 import numpy as np
 
-from .commands.arguments import located
-from .commands.runner import Command
-from .errors import in_file, is_disk_full
-from .functions import Function, describe, load_function, takes_trial, unpickle
-from .plugins import Facts, find_model
+from .errors import is_disk_full
+from .functions import describe
+from .objectives import Loader
 from .pool.capture import capture
 from .pool.slots import Slot
-from .records import Curve, Individual, Ranking
+from .records import Curve, Ranking
 from .scoring import BadScore, mean_metrics, metrics_of, score_of
-from .settings import Settings
-from .stopping import MedianRule, Watch
+from .stopping import Watch
 from .store import ModelFolder, RunFolder
-from .store.files import Arrays
 from .tailoring import saves_beside_weights, tailored
+from .tasks import Job, Task
 from .trial import Trial
 
 
 @dataclass(frozen=True)
-class Task:
-    run: RunFolder
-    individual: Individual
-    config: dict[str, Any]
-    seeds: list[int]  # one for each repeat
-    rule: MedianRule | None
-    weights_from: str | None
-
-
-@dataclass(frozen=True)
 class Evaluation:
-    """`disk_fault` is no fault of the individual, so it stops the run and is not recorded."""
+    """The part of a `Result` that the worker knows."""
 
     score: float | None = None
     error: str | None = None
@@ -52,11 +42,35 @@ class Evaluation:
     total_steps: int | None = None
     projected_score: float | None = None
     scores: list[float] = field(default_factory=list)
-    disk_fault: OSError | None = None
+    steps_done: int | None = None
+    recent: list[float | None] = field(default_factory=list)
 
     @property
     def status(self) -> str:
         return "failed" if self.error else "ok" if self.projected_score is None else "stopped"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An evaluation for each wanted task. A full disk is no fault of theirs, and stops the run."""
+
+    evaluations: list[Evaluation]
+    disk_fault: OSError | None = None
+
+    @property
+    def error(self) -> str | None:
+        """The job has failed if all its individuals have."""
+        errors = [evaluation.error for evaluation in self.evaluations]
+        return errors[0] if errors and all(errors) else None
+
+
+@dataclass(frozen=True)
+class _Training:
+    task: Task
+    folder: ModelFolder
+    config: dict[str, Any]
+    trial: Trial
+    watch: Watch
 
 
 def _seed_global_generators(seed: int) -> None:
@@ -68,128 +82,136 @@ def _seed_global_generators(seed: int) -> None:
 
 
 class Evaluator:
-    """`given` is a function from Python, live or pickled, that the settings cannot name."""
-
-    def __init__(
-        self,
-        source: str,
-        settings: Settings,
-        folders: list[Path],
-        facts: Facts,
-        given: Function | bytes | None,
-        checks_predict: bool,
-    ) -> None:
-        self._source, self._settings, self._folders = source, settings, folders
-        self._facts, self._given, self._checks_predict = facts, given, checks_predict
-        self._training: Arrays | None = None
+    def __init__(self, loader: Loader) -> None:
+        self._loader, self._settings = loader, loader.settings
 
     def start(self, slot: Slot, own_process: bool) -> None:
         self._device = "cpu" if slot.gpu is None else "cuda"
         self._own_process = own_process
-        if self._settings.predict and self._checks_predict:  # found now, a mistake costs nothing
-            with in_file(self._source):
-                load_function("evolve.predict", self._settings.predict, self._folders)
-        if self._settings.command:
-            self._objective = self._command(slot)
-        else:
-            self._objective = self._model() if self._settings.model else self._function()
+        self._objective = self._loader.load(slot, own_process)
 
-    def _command(self, slot: Slot) -> Callable[[Task, Trial], Any]:
-        with in_file(self._source):
-            words = located(self._settings.command or [], self._folders)
-        command = Command(words, slot.environment(), self._own_process)
-        return lambda task, trial: command(task.config, trial)
-
-    def _model(self) -> Callable[[Task, Trial], Any]:
-        model = find_model(self._settings.model or "")
-        model.warm_up()
-
-        def train(task: Task, trial: Trial) -> Any:
-            self._training = self._training or task.run.read_data()
-            return model.train(task.config, trial, self._training, self._facts)
-
-        return train
-
-    def _function(self) -> Callable[[Task, Trial], Any]:
-        if isinstance(self._given, bytes):
-            advice = (
-                "Workers need it in a module that can be imported. "
-                "Put it in one, or pass it to evolve.search with workers=0."
-            )
-            function = unpickle("objective", self._given, self._folders, advice)
-        else:
-            with in_file(self._source):
-                spec = self._settings.function or ""
-                function = self._given or load_function("evolve.function", spec, self._folders)
-        if takes_trial(function):
-            return lambda task, trial: function(task.config, trial)
-        return lambda task, trial: function(task.config)
-
-    def __call__(self, task: Task) -> Evaluation:
-        folder = task.run.model(task.individual.name)
+    def __call__(self, job: Job) -> Answer:
+        """A stack writes to the logs of its first individual."""
+        first = job.run.model(job.wanted[0].individual.name)
         try:
-            placed = self._begin(task, folder)
-            with capture(folder.out, folder.err, self._own_process):
-                return self._evaluate(task, placed, folder)
+            own = {t.individual.name: self._begin(job.run, t, None, 0) for t in job.wanted}
+            trainings = [
+                own.get(task.individual.name) or self._begin(job.run, task, first.shadow(index), 0)
+                for index, task in enumerate(job.tasks)
+            ]
+            with capture(first.out, first.err, self._own_process):
+                return Answer(self._evaluate(job.run, trainings))
         except OSError as error:
             if not is_disk_full(error):
                 raise
-            return Evaluation(disk_fault=OSError(error.errno, error.strerror, str(folder.path)))
+            return Answer([], OSError(error.errno, error.strerror, str(first.path)))
 
-    def _begin(self, task: Task, folder: ModelFolder) -> Task:
-        """Make the folder, and return the task with the config that belongs there."""
-        parent = task.run.model(task.weights_from).path if task.weights_from else None
-        generation = task.individual.population
-        config = tailored(task.config, self._settings, generation, folder.path, parent)
-        folder.start(config)
-        return replace(task, config=copy.deepcopy(config))
-
-    def _evaluate(self, task: Task, placed: Task, folder: ModelFolder) -> Evaluation:
+    def _begin(
+        self, run: RunFolder, task: Task, folder: ModelFolder | None, repeat: int
+    ) -> _Training:
         """The first repeat is the model that is kept, and the only one that may stop early."""
-        first = self._train(placed, folder, task.seeds[0], task.rule)
-        beside_weights = saves_beside_weights(task.config)
-        first = replace(first, files=folder.seal(beside_weights))
+        settings, generation = self._settings, task.individual.population
+        folder = folder or run.model(task.individual.name)
+        parent = run.model(task.parent.name) if task.parent else None
+        config = tailored(
+            task.config, settings, generation, folder.path, parent.path if parent else None
+        )
+        folder.start(config)
+        watch = Watch(Ranking(settings.direction), None if repeat else task.rule)
+        trial = Trial(
+            folder.path,
+            task.seeds[repeat],
+            generation,
+            self._device,
+            settings.metric,
+            watch,
+            parent=parent.weights if parent else None,
+            steps_done=(task.parent.steps_done or 0) if task.parent else 0,
+            keeps_weights=settings.inherits_weights,
+        )
+        return _Training(task, folder, copy.deepcopy(config), trial, watch)
+
+    def _evaluate(self, run: RunFolder, trainings: Sequence[_Training]) -> list[Evaluation]:
+        def sealed(training: _Training, evaluation: Evaluation) -> Evaluation:
+            files = training.folder.seal(saves_beside_weights(training.task.config))
+            return replace(evaluation, files=files)
+
+        pairs = list(zip(trainings, self._train(run, trainings), strict=True))
+        if len(pairs) == 1:
+            return [self._repeated(run, trainings[0], sealed(*pairs[0]))]
+        for shadow in (training for training in trainings if training.task.is_shadow):
+            shutil.rmtree(shadow.folder.path)
+        with ThreadPoolExecutor(len(pairs)) as disk:  # the waits for it then overlap
+            return list(
+                disk.map(lambda p: sealed(*p), (p for p in pairs if not p[0].task.is_shadow))
+            )
+
+    def _repeated(self, run: RunFolder, training: _Training, first: Evaluation) -> Evaluation:
+        task = training.task
         if first.status != "ok" or len(task.seeds) == 1:
             return first
         repeats = [first]
-        for number, seed in enumerate(task.seeds[1:], start=1):
-            further = folder.repeat(number)
-            repeats.append(self._train(self._begin(task, further), further, seed, None))
-            further.drop_model(further.seal(beside_weights))
+        for number in range(1, len(task.seeds)):
+            folder = training.folder.repeat(number)
+            repeats += self._train(run, [self._begin(run, task, folder, number)])
+            folder.drop_model(folder.seal(saves_beside_weights(task.config)))
             if error := repeats[-1].error:
                 return replace(first, score=None, error=error)
         scores = [repeat.score for repeat in repeats if repeat.score is not None]
         metrics = mean_metrics([repeat.metrics for repeat in repeats])
         return replace(first, score=fmean(scores), scores=scores, metrics=metrics)
 
-    def _train(
-        self, task: Task, folder: ModelFolder, seed: int, rule: MedianRule | None
-    ) -> Evaluation:
-        settings = self._settings
-        generation, watch = task.individual.population, Watch(Ranking(settings.direction), rule)
-        parent = task.run.model(task.weights_from).weights if task.weights_from else None
-        given = (self._device, settings.metric, watch, parent, settings.keep_weights)
-        trial = Trial(folder.path, seed, generation, *given)
-        _seed_global_generators(seed)
-        score, error, metrics = None, None, {}
+    def _train(self, run: RunFolder, trainings: Sequence[_Training]) -> list[Evaluation]:
+        configs, trials = [t.config for t in trainings], [t.trial for t in trainings]
+        _seed_global_generators(trials[0].seed)
         launch_folder = Path.cwd()
         try:
-            returned = self._objective(task, trial)
+            returned = self._objective(configs, trials, run)
+        except (Exception, SystemExit) as raised:
+            if is_disk_full(raised):
+                raise
+            if not isinstance(raised, BadScore):
+                traceback.print_exc()
+            returned = [raised] * len(trainings)
+        finally:
+            os.chdir(launch_folder)
+        return list(map(self._scored, trainings, returned))
+
+    def _scored(self, training: _Training, returned: Any) -> Evaluation:
+        watch, score, error, metrics = training.watch, None, None, {}
+        try:
+            if isinstance(returned, BaseException):
+                raise returned
             metrics = metrics_of(returned)
-            score = score_of(returned, settings.metric)
+            score = score_of(returned, self._settings.metric)
         except BadScore as bad:
             if watch.projected_score is not None and watch.curve:
                 score = watch.curve[-1][1]
             else:
                 error = str(bad)
         except (Exception, SystemExit) as raised:
-            if is_disk_full(raised):
-                raise
-            traceback.print_exc()
             error = describe(raised)
-        finally:
-            os.chdir(launch_folder)
-        if trial.curves:
-            folder.write_curves(trial.curves)
+        if training.trial.curves:
+            training.folder.write_curves(training.trial.curves)
         projected = None if error else watch.projected_score
-        return Evaluation(score, error, metrics, {}, watch.curve, watch.total_steps, projected)
+        evaluation = Evaluation(
+            score, error, metrics, {}, watch.curve, watch.total_steps, projected
+        )
+        return (
+            self._in_line(training, evaluation) if self._settings.inherits_weights else evaluation
+        )
+
+    def _in_line(self, training: _Training, evaluation: Evaluation) -> Evaluation:
+        """Add what it has done to what its ancestors did. With no reports, it was one step."""
+        trial, parent, score = training.trial, training.task.parent, evaluation.score
+        points = trial.curves or [{"step": 1, "score": math.nan if score is None else score}]
+        steps = [int(point["step"]) for point in points]
+        # An objective may count its steps from the start of its line, or from its own.
+        counts_on = steps[0] >= trial.steps_done < steps[-1]
+        scores = (point["score"] for point in points[-self._settings.window :])
+        recent = [s if math.isfinite(s) else None for s in scores]
+        return replace(
+            evaluation,
+            steps_done=max(steps) + (0 if counts_on else trial.steps_done),
+            recent=[*(parent.recent if parent else []), *recent][-self._settings.window :],
+        )

@@ -31,7 +31,7 @@ def _slot_entry(activity: Activity) -> dict[str, Any]:
         "slot": activity.slot.index,
         "device": activity.slot.device,
         "doing": activity.doing,
-        "individual": activity.job.individual.name if activity.job else None,
+        "individual": activity.job.name if activity.job else None,
         "seconds": round(activity.seconds, 1),
         "memory": activity.memory,
     }

@@ -75,6 +75,8 @@ def _why_unlike(old: Manifest, new: Manifest) -> str | None:
         before, now = getattr(old.settings, name), getattr(new.settings, name)
         if before != now:
             return str(Change(name, before, now))
+    if new.settings.strategy == "pbt":
+        return "under pbt, all members begin together"
     if change := first_change(old.code, new.code):
         return change
     if old.data_fingerprint != new.data_fingerprint:
@@ -104,7 +106,8 @@ def _from_run(
             genes[result.name] = space.named(genome)
             change = next(_changes(config, built, manifest), None)
             reason = reason or (change and str(change))
-            if not (unlike or change):
+            reason = reason or (result.weights_from and "its weights were inherited")
+            if not (unlike or change or result.weights_from):
                 valid.append(result)
     few = max(1, settings.population // 2)
     if not valid:

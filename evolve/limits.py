@@ -44,19 +44,36 @@ class DefaultTimeout:
         return self.FIRST if self._longest is None else max(self.LEAST, self.FACTOR * self._longest)
 
 
-def reached(settings: Settings, history: History, evaluations: int, seconds: float) -> str | None:
+class Stall:
+    """How long the best score has gone without gaining more than `min_gain`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._min_gain, self._to_beat = settings.min_gain, math.inf
+        self._steps_at_gain = self.generations = self.steps = 0
+
+    def add(self, history: History) -> None:
+        steps = max(result.steps_done or 0 for result in history.last_generation)
+        loss = history.ranking.key(history.best_first[0])[1] if history.best_first else math.inf
+        self.generations += 1
+        if loss < self._to_beat:
+            self._to_beat, self._steps_at_gain, self.generations = loss - self._min_gain, steps, 0
+        self.steps = steps - self._steps_at_gain
+
+
+def reached(
+    settings: Settings, history: History, stall: Stall, evaluations: int, seconds: float
+) -> str | None:
     """The name of a limit that has been reached. Scores count once their generation is whole."""
-    limits, generations = settings.limits, history.generation_count
+    limits, target = settings.limits, settings.target_score
     used: dict[str, float] = {
-        "generations": generations,
+        "generations": history.generation_count,
         "evaluations": evaluations,
         "time": seconds,
     }
     if history.best_first:
-        best, loss = history.best_first[0], history.ranking.loss
-        used["patience"] = history.next_generation - 1 - best.population
-        target = settings.target_score
-        if target is not None and best.score is not None and loss(best.score) <= loss(target):
+        used |= {"patience": stall.generations, "patience_steps": stall.steps}
+        best_loss = history.ranking.key(history.best_first[0])[1]
+        if target is not None and best_loss <= history.ranking.loss(target):
             return "target_score"
     return next((name for name in used if 0 < limits.get(name, 0) <= used[name]), None)
 

@@ -17,15 +17,14 @@ from . import limits
 from .deeppavlov import is_pipeline
 from .dispatcher import Dispatcher
 from .errors import EvolveError, InputError
-from .evaluator import Task
 from .failures import Streak, giving_up
 from .heartbeat import Heartbeat
-from .plugins import find_model
 from .pool.jobs import Pool
 from .progress import Progress, Status
 from .records import History, Individual, Population, Ranking, Result
 from .restart import INHERITED, Prints
 from .results_table import results_table
+from .schedules import schedule
 from .space import Space
 from .stopping import median_rule
 from .store import Manifest, ModelFolder, RunFolder, State
@@ -33,6 +32,7 @@ from .store.files import DamagedFile
 from .strategies import Breeder, Constraint
 from .survivors import Selector, WeightKeeper, survivors
 from .tailoring import tailored
+from .tasks import Planner
 
 
 class Loop:
@@ -50,8 +50,9 @@ class Loop:
         self._settings = settings = manifest.settings
         self._space = space = Space(manifest.config)
         self._results, state = earlier
-        self._model = find_model(settings.model) if settings.model else None
-        self._facts, self._prints = manifest.facts, Prints(manifest, space)
+        has_gpus = pool.activities()[0].slot.gpu is not None
+        self._planner = Planner(folder, manifest, has_gpus, progress.say)
+        self._config, self._prints = self._planner.config, Prints(manifest, space)
         self._breeder = Breeder(space, settings, manifest.starts, allows)
         self._dispatcher = Dispatcher(pool, settings, clock)
         self._heartbeat = Heartbeat(folder, pool, clock, state)
@@ -59,7 +60,7 @@ class Loop:
         self._history = History(space, self._ranking, settings.start_from_population or 0)
         self._selector = Selector(folder, settings, progress.say)
         self._weights = WeightKeeper(folder, settings)
-        self._status, self._streak = Status(), Streak()
+        self._status, self._streak, self._stall = Status(), Streak(), limits.Stall(settings)
         self._table_due = 0.0
         self._published_best: str | None = None
         # The ensemble that the current population was bred with.
@@ -101,6 +102,7 @@ class Loop:
             if any(member.trained_in not in self._results for member in members):
                 continue  # a limit cut the generation short
             history.add(members, self._results)
+            self._stall.add(history)
             self._streak.add([self._results[m.name] for m in members if not m.is_elite])
             is_last = not self._folder.population(generation + 1).path.exists()
             if is_last and self._streak.results and not history.best_first:
@@ -117,7 +119,11 @@ class Loop:
 
     def _limit_reached(self) -> str | None:
         return limits.reached(
-            self._settings, self._history, self._status.evaluations, self._clock.seconds
+            self._settings,
+            self._history,
+            self._stall,
+            self._status.evaluations,
+            self._clock.seconds,
         )
 
     def _breed(self, generation: int) -> Population | None:
@@ -139,9 +145,6 @@ class Loop:
         self._folder.population(generation).write(population)
         return population
 
-    def _config(self, individual: Individual) -> dict[str, Any]:
-        return self._space.config(self._space.genome(individual.genes))
-
     def _saved_config(self, result: Result) -> dict[str, Any]:
         folder = self._folder.model(result.name).path
         return tailored(self._config(result), self._settings, result.population, folder)
@@ -159,8 +162,8 @@ class Loop:
 
     def _reuse(self, members: Sequence[Individual]) -> None:
         """Copy the results that earlier runs have. One that is gone by now is trained instead."""
-        for member in (member for member in members if member.name not in self._results):
-            if not (start := self._breeder.start_of(member)) or not start.source:
+        for member, start in zip(members, self._breeder.starts_of(members), strict=True):
+            if member.name in self._results or not start or not start.source:
                 continue
             source = ModelFolder(Path(start.source))
             with suppress(DamagedFile):
@@ -183,33 +186,16 @@ class Loop:
                 )
         stops = untrained and settings.stops_early
         rule = median_rule(self._history, self._progress.say_once) if stops else None
-        tasks = [
-            Task(self._folder, m, self._config(m), self._seeds(m), None if donor else rule, donor)
-            for m, donor in zip(untrained, map(self._donor, untrained), strict=True)
-        ]
-        # The baseline goes first, so that even a short run has it to compare with.
-        tasks.sort(key=lambda task: (task.individual.operator != "baseline", -self._cost(task)))
-        count = 0
-        for count, result in enumerate(self._dispatcher.train(tasks, self._show), 1):  # noqa: B007
+        jobs, before = (
+            self._planner.jobs(members, untrained, self._results, rule),
+            len(self._results),
+        )
+        if self._planner.stack_size > 1 and 0 < len(jobs) < (slots := len(self._pool.activities())):
+            self._progress.say_once(f"A smaller --stack would give work to all {slots} slots.")
+        for result in self._dispatcher.train(jobs, self._show):
             self._add(result)
-            self._progress.remark(result, settings.keep_weights)
-        return count
-
-    def _cost(self, task: Task) -> float:
-        return self._model.cost(task.config, self._facts) if self._model else 0.0
-
-    def _donor(self, individual: Individual) -> str | None:
-        name = individual.donor
-        if name and not self._folder.model(name).has_model(self._results[name]):
-            self._progress.say(f"The weights of {name} are gone. {individual.name} starts afresh.")
-            return None
-        return name
-
-    def _seeds(self, individual: Individual) -> list[int]:
-        key = (individual.population, individual.model)
-        sequence = np.random.SeedSequence(self._settings.seed, spawn_key=key)
-        # Some libraries take only 31 bits.
-        return (sequence.generate_state(self._settings.repeats) >> 1).tolist()
+            self._progress.remark(result, settings.inherits_weights)
+        return len(self._results) - before
 
     def _add(self, result: Result) -> None:
         self._results[result.name] = result
@@ -247,6 +233,8 @@ class Loop:
         self._folder.write_ensemble(ensemble)
         if best_first and best_first[0].name != self._published_best:
             self._folder.write_best_config(self._config(best_first[0]))
+            if self._settings.inherits_weights:
+                self._folder.write_schedule(schedule(best_first[0], self._results, self._space))
             if is_pipeline(config := self._saved_config(best_first[0])):
                 self._folder.write_best_model(config)
             self._published_best = best_first[0].name

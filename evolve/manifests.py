@@ -20,7 +20,7 @@ from .errors import ConfigError, InputError, bad_value, in_file, nearest
 from .functions import Function
 from .plugins import Data, find_model
 from .schema import checked, join
-from .settings import ADJUSTABLE, OBJECTIVES, Settings, flag, names_in
+from .settings import ADJUSTABLE, OBJECTIVES, PBT_DEFAULTS, Settings, flag, names_in
 from .space import Space
 from .store import Manifest, RunFolder
 from .store.files import Arrays, Notify
@@ -47,7 +47,7 @@ def settings_of(config: Config, overrides: Mapping[str, Any]) -> Settings:
             given["out"] = deeppavlov.run_folder(config.body, Path(config.source).stem)
         if restart.is_asked_for(given):
             given = restart.completed(given, [config.folder, Path.cwd()], out_is_own)
-        settings = Settings(**given)
+        settings = Settings(**(PBT_DEFAULTS | given if given.get("strategy") == "pbt" else given))
         settings.check()
     return settings
 
@@ -242,7 +242,9 @@ def _refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
     if not new.settings.model:
         changes += map(str, differences("objective", old.facts, new.facts))
     elif (old.data_fingerprint, old.facts) != (new.data_fingerprint, new.facts):
-        changes.insert(0, f"the data has changed ({', '.join(new.sources) or 'generated'})")
+        changes.insert(
+            0, "the data has changed" + (f" ({', '.join(new.sources)})" if new.sources else "")
+        )
     if changes:
         raise InputError(
             f"{where} holds a different run, and results are never mixed: "

@@ -24,6 +24,10 @@ def _individual(trained: Trained | None) -> dict[str, Any] | None:
     return {key: getattr(trained, key) for key in ("name", "score", "params")} if trained else None
 
 
+def _has_ended(slot: dict[str, Any], run: Run) -> bool:
+    return (slot["individual"] or "").partition(" ")[0] in run.records
+
+
 def _slots(run: Run, live: dict[str, Any] | None, age: float) -> list[dict[str, Any]]:
     """Those of a live run, or else those that it has used."""
     trained = [result for result in run.records.values() if not result.reused_from]
@@ -33,7 +37,7 @@ def _slots(run: Run, live: dict[str, Any] | None, age: float) -> list[dict[str, 
         busy[result.slot, result.device] += result.seconds
     if live:  # a job may have ended since the last sign of life
         ended = {"doing": "between jobs", "individual": None}
-        slots = [s | (ended if s["individual"] in run.records else {}) for s in live["slots"]]
+        slots = [s | (ended if _has_ended(s, run) else {}) for s in live["slots"]]
     else:
         unused = {"doing": "stopped", "individual": None, "seconds": 0.0, "memory": 0}
         slots = [{"slot": slot, "device": device, **unused} for slot, device in sorted(counts)]

@@ -1,10 +1,10 @@
 """The contract of a built-in model, which the engine finds through the `evolve.models` group."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -34,6 +34,13 @@ class Data:
     suited_config: str
 
 
+class Inputs(NamedTuple):
+    """Rows for a restored model. `files` names them if the user cannot know their order."""
+
+    values: NDArray[Any]
+    files: list[str] | None = None
+
+
 class Model(Protocol):
     """Importing a model must be quick: only `warm_up`, `train` and `restore` may need torch."""
 
@@ -54,7 +61,7 @@ class Model(Protocol):
     ) -> Mapping[str, float]:
         """Save weights and held-out predictions, and return the metrics."""
 
-    def encode(self, data: Any, facts: Facts, reading: Mapping[str, Any]) -> NDArray[Any]:
+    def encode(self, data: Any, facts: Facts, reading: Mapping[str, Any]) -> Inputs:
         """New rows, from a path or from Python, as the input of a restored model.
 
         `reading` holds what the user says of this file, such as its encoding.
@@ -63,6 +70,26 @@ class Model(Protocol):
     def restore(
         self, config: dict[str, Any], weights: Path, facts: Facts
     ) -> Callable[[NDArray[Any]], Prediction]: ...
+
+
+@runtime_checkable
+class Stacking(Protocol):
+    """A model of networks that can train together. It needs no `train`."""
+
+    def shape(self, config: dict[str, Any]) -> Hashable:
+        """Equal for configs whose weights fit each other."""
+
+    def stack_key(self, config: dict[str, Any]) -> Hashable:
+        """Equal for configs that can share a stack."""
+
+    def train_stack(
+        self,
+        configs: Sequence[dict[str, Any]],
+        trials: Sequence[Trial],
+        training: Arrays,
+        facts: Facts,
+    ) -> Sequence[Mapping[str, float] | Exception]:
+        """As `train` for each. One that fails alone gets its exception in place of metrics."""
 
 
 def find_model(name: str) -> Model:

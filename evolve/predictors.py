@@ -12,7 +12,7 @@ from .ensemble import Ensemble, Prediction, Probabilities, prediction_of
 from .ensemble.aggregate import concatenate
 from .errors import EvolveError, InputError
 from .functions import Function, describe
-from .plugins import Facts, Model
+from .plugins import Facts, Inputs, Model
 from .schema import parse
 
 # The config and the weights folder of an individual, by its name.
@@ -25,7 +25,7 @@ class ModelPredictor:
         self._model, self._facts, self._saved = model, facts, saved
         self._restored: dict[str, Callable[[NDArray[Any]], Prediction]] = {}
 
-    def prepare(self, data: Any, reading: Mapping[str, Any]) -> NDArray[Any]:
+    def prepare(self, data: Any, reading: Mapping[str, Any]) -> Inputs:
         return self._model.encode(data, self._facts, reading)
 
     def predict(self, ensemble: Ensemble, inputs: NDArray[Any]) -> Prediction:
@@ -45,12 +45,12 @@ class FunctionPredictor:
     def __init__(self, function: Function, saved: Saved) -> None:
         self._function, self._saved = function, saved
 
-    def prepare(self, data: Any, reading: Mapping[str, Any]) -> Any:
+    def prepare(self, data: Any, reading: Mapping[str, Any]) -> Inputs:
         from . import tables  # pandas is slow to import, and a run does not need it
 
         if isinstance(data, str | os.PathLike) and tables.is_table(Path(data)):
-            return tables.read_typed(Path(data), parse(tables.Reading, "data", reading))
-        return data
+            data = tables.read_typed(Path(data), parse(tables.Reading, "data", reading))
+        return Inputs(data)
 
     def predict(self, ensemble: Ensemble, data: Any) -> Prediction:
         return ensemble.combine(self._one(ensemble, m.name, data) for m in ensemble.members)

@@ -136,7 +136,7 @@ class Progress:
             self.say(f"{result.name} failed: {result.error}")
         if needs_weights and result.status == "ok" and not result.weight_bytes:
             self.say_once(
-                "keep_weights is on, but an individual saved no weights, so it cannot go on. "
+                "An individual saved no weights, so nobody can go on from it. "
                 "Save them in trial.weights, or in {weights} for a command."
             )
 

@@ -17,6 +17,7 @@ class Individual:
     """`operator` says how it came about. An `elite` has one parent: where it was trained.
 
     An elite that trains again is `continued` from its parent's weights, or else `retrained`.
+    Under `pbt`, one that has taken another's weights and genes is `copied`.
     """
 
     population: int
@@ -36,7 +37,7 @@ class Individual:
     @property
     def donor(self) -> str | None:
         """The individual whose weights it is to start from."""
-        return self.parents[0] if self.operator == "continued" else None
+        return self.parents[0] if self.operator in ("continued", "copied") else None
 
     @property
     def trained_in(self) -> str:
@@ -51,6 +52,8 @@ class Result(Individual):
     the score of each of several repeats. `projected_score` is a guess at where a stopped one would
     have ended. `reused_from` is its folder in the earlier run that trained it. `weights_from` names
     the individual that it went on from, and `setbacks` says why earlier attempts did not count.
+    Where weights are inherited, `steps_done` and the `recent` reports include its ancestors'; a
+    report that was not finite is None. A stack's `seconds` are divided among its individuals.
     """
 
     status: str
@@ -71,6 +74,13 @@ class Result(Individual):
     started: float | None = None
     weights_from: str | None = None
     setbacks: list[str] = field(default_factory=list)
+    steps_done: int | None = None
+    recent: list[float | None] = field(default_factory=list)
+
+    @property
+    def can_go_on(self) -> bool:
+        """It has saved weights, and had not diverged when it ended."""
+        return self.status == "ok" and self.weight_bytes > 0 and self.recent[-1:] != [None]
 
     def is_reusable(self, stops_early: bool) -> bool:
         return self.status == "ok" or (stops_early and self.status == "stopped")
@@ -88,13 +98,15 @@ class Result(Individual):
 class Start:
     """A config that `initial` puts in the first generation.
 
-    With a `source`, the result in that folder is reused if it still has this `score`.
+    With a `source`, the result in that folder is reused if it still has this `score`. In a replay,
+    it is one generation, with the seed of the model numbered `seeded_as`.
     """
 
     genes: dict[str, float]
     source: str | None = None
     score: float | None = None
     with_weights: bool = False
+    seeded_as: int | None = None
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ INHERITED = [
     for name in ["repeats", "train_partition", *names_in("search")]
     if name not in ("initial", "constraint", "start_from_population", "path_to_population")
 ]
+_UNDER_ANY_STRATEGY = ("repeats", "train_partition", "population", "seed")
 
 
 class Prints:
@@ -71,7 +72,7 @@ def completed(given: dict[str, Any], folders: Sequence[Path], out_is_own: bool) 
         problem = f"but {folder.path} is population {saved_as}. Give that number, or leave it out."
         raise bad_value("evolve.start_from_population", number, problem)
     number = number or saved_as or 0
-    inherited = {"population": max(2, len(folder.model_folders()))}
+    inherited: dict[str, Any] = {"population": max(2, len(folder.model_folders()))}
     if population:
         inherited = population.settings or {"population": len(population.members)}
     found = {"start_from_population": number, "path_to_population": str(folder.path)}
@@ -85,6 +86,8 @@ def completed(given: dict[str, Any], folders: Sequence[Path], out_is_own: bool) 
     if out and (not out_is_own or folder.path.is_relative_to(Path(out).expanduser().resolve())):
         beside = Path(out) if Path(out).name not in ("", "..") else Path(out).resolve()
         found["out"] = f"{beside}-from-{number}"
+    if given.get("strategy", inherited.get("strategy")) != inherited.get("strategy"):
+        inherited = {name: inherited[name] for name in _UNDER_ANY_STRATEGY if name in inherited}
     return {name: inherited[name] for name in INHERITED if name in inherited} | given | found
 
 

@@ -14,6 +14,7 @@ from .plugins import find_model
 from .predictors import FunctionPredictor, ModelPredictor
 from .records import Ranking, Result
 from .results_table import results_table
+from .schedules import Stage, schedule
 from .space import Space
 from .store import RunFolder
 from .store.files import DamagedFile
@@ -85,6 +86,11 @@ class Run:
         """None if it failed or has not finished."""
         found = (result for result in self._best_first if result.operator == "baseline")
         return next(map(self._trained, found), None)
+
+    @cached_property
+    def schedule(self) -> list[Stage]:
+        """The trainings that made the best individual's weights, oldest first."""
+        return schedule(self.records[self.best.name], self.records, self._space)
 
     @cached_property
     def results(self) -> "pd.DataFrame":
@@ -166,8 +172,10 @@ class Run:
         import pandas as pd
 
         ensemble = (None if best else self.ensemble) or self._best_alone
-        inputs = self._predictor.prepare(data, reading)
+        inputs, files = self._predictor.prepare(data, reading)
         frame = pd.DataFrame(ensemble.columns(self._predictor.predict(ensemble, inputs)))
+        if files:
+            frame.insert(0, "file", files)
         if isinstance(data, pd.DataFrame | pd.Series) and len(data) == len(frame):
             frame.index = data.index
         return frame

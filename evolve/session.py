@@ -21,6 +21,7 @@ from .functions import Function, describe, unpickle
 from .limits import Clock, DefaultTimeout
 from .loop import Loop
 from .manifests import continued
+from .objectives import Loader
 from .plugins import Data
 from .pool.family import STOP_SIGNALS
 from .pool.inline import InlinePool
@@ -101,7 +102,8 @@ class Session:
             if not (folder and folder.holds_run):
                 starts = restart.starts if manifest.settings.path_to_population else initial.starts
                 with in_file(source):
-                    manifest = replace(manifest, starts=starts(manifest, allows, self.progress.say))
+                    found = manifest.starts or starts(manifest, allows, self.progress.say)
+                manifest = replace(manifest, starts=found)
                 # An objective that cannot be loaded leaves no folder behind.
                 pool.start(manifest.settings.timeout or DefaultTimeout().seconds)
             folder = folder or RunFolder.new(Path(source).stem)
@@ -116,6 +118,17 @@ class Session:
             if self.constraint and (saved := _pickled_if_possible(self.constraint)):
                 folder.write_pickled("constraint", saved)
             return self._run(folder, manifest, allows, pool, slots)
+
+    def replay(self, old: RunFolder, manifest: Manifest) -> Run:
+        """A new run, with the data and the Python objective that `old` has saved."""
+        data = None
+        if manifest.settings.model:
+            test = old.read_test_data() if manifest.has_test_rows else None
+            data = Data(manifest.facts, old.read_data(), test, {}, [], [], "")
+        elif is_from_python(manifest.settings.function):
+            saved, advice = _saved_function(old, "objective"), "Follow schedule.json yourself."
+            self.objective = unpickle("objective", saved, manifest.folders, advice)
+        return self.start(manifest, data, f"{old.path.name}-replay")
 
     def without_absent_gpus(self, settings: Settings) -> Settings:
         """A run that chose its GPUs may have been copied to a machine that has none."""
@@ -166,7 +179,9 @@ class Session:
         settings, folders = manifest.settings, manifest.folders
         slots, inline = plan_slots(settings), settings.workers == 0
         given = (self.objective if inline else None) or pickled
-        evaluator = Evaluator(source, settings, folders, manifest.facts, given, checks_predict)
+        evaluator = Evaluator(
+            Loader(source, settings, folders, manifest.facts, given, checks_predict)
+        )
         memory = settings.memory or math.inf
         pool = (
             InlinePool(slots[0], evaluator, folders[-1])
@@ -203,6 +218,12 @@ class Session:
         elif all(getattr(settings, name) is None for name in names_in("limits")):
             limits.append("the default; the time left is estimated after the first result")
         say(f"Limits    {', '.join(filter(None, limits))}")
+        if settings.strategy == "pbt":
+            genes = Space(manifest.config).genes
+            for label, perturbs in [("Perturbed", True), ("Frozen", False)]:
+                keys = dict.fromkeys(g.place.key for g in genes if g.place.perturbs == perturbs)
+                if keys or perturbs:
+                    say(f"{label:<10}{one_line(', '.join(keys)) or 'none: mark one perturb: true'}")
         say("Slots     " + "\n          ".join(describe_slots(slots, settings)))
 
     def _run(

@@ -13,6 +13,8 @@ from .schema import Check, boolean, duration, integer, list_of, number, one_of, 
 from .units import span
 
 DEFAULT_GENERATIONS = 20
+# A copy needs to differ from its donor, and only a little.
+PBT_DEFAULTS = {"mutation_probability": 1.0, "mutation_power": 0.2}
 OBJECTIVES = ("function", "command", "model")
 # If one of these differs between two runs, so may the score of one config.
 SCORING = (*OBJECTIVES, "metric", "direction", "repeats", "train_partition")
@@ -91,7 +93,7 @@ class Settings:
     command: list[str] | None = _setting(
         _command, None, "objective", "any program instead, with {config} or {dotted.key} in it"
     )
-    model: str | None = _setting(text, None, "objective", "a built-in model: mlp")
+    model: str | None = _setting(text, None, "objective", "a built-in model: mlp or cnn")
     direction: str | None = _setting(
         one_of("minimize", "maximize"), None, "objective", "minimize or maximize"
     )
@@ -110,7 +112,10 @@ class Settings:
     )
 
     strategy: str = _setting(
-        one_of("genetic", "random", "grid"), "genetic", "search", "genetic, random or grid"
+        one_of("genetic", "pbt", "random", "grid"),
+        "genetic",
+        "search",
+        "genetic, pbt, random or grid",
     )
     screening: str = _setting(
         one_of("gp", "trees", "off"), "gp", "search", "what picks the children: gp, trees or off"
@@ -150,6 +155,22 @@ class Settings:
     mutation_power: float = _setting(
         number(0, 1, "(]"), 0.5, "search", "largest step, as a share of the gene's range", "pow_mut"
     )
+    exploit: str = _setting(
+        one_of("ttest", "truncation", "off"),
+        "ttest",
+        "search",
+        "how pbt replaces members: ttest, truncation or off",
+    )
+    confidence: float = _setting(
+        number(0.5, 1, "[)"), 0.8, "search", "how sure the t-test must be that another is better"
+    )
+    window: int = _setting(integer(2, 1000), 10, "search", "the last reports that it compares")
+    stack: int | None = _setting(
+        integer(1, 1024),
+        None,
+        "search",
+        "a built-in model's members that pbt trains as one (default: 16 on a GPU, else 1)",
+    )
     seed: int = _setting(integer(0), 0, "search", "the source of every random draw")
 
     generations: int | None = _setting(
@@ -165,6 +186,12 @@ class Settings:
     )
     target_score: float | None = _setting(number(), None, "limits", "a score that is good enough")
     patience: int | None = _setting(integer(1), None, "limits", "generations with no better score")
+    patience_steps: int | None = _setting(
+        integer(1), None, "limits", "under pbt, training steps with no better score"
+    )
+    min_gain: float = _setting(
+        number(0), 0.0, "patience", "by how much a score must be better to count as better"
+    )
 
     gpus: str | None = _setting(
         _ordinals, None, "slots", "positions in CUDA_VISIBLE_DEVICES, -1 for the CPU (default: all)"
@@ -210,13 +237,16 @@ class Settings:
     @property
     def stops_early(self) -> bool:
         """A grid compares every config in full, and curves on other data do not compare."""
-        return (
-            self.early_stopping != "off" and self.strategy != "grid" and self.train_partition == 1
-        )
+        is_search = self.strategy in ("genetic", "random")
+        return self.early_stopping != "off" and is_search and self.train_partition == 1
+
+    @property
+    def inherits_weights(self) -> bool:
+        return self.keep_weights or self.strategy in ("pbt", "replay")
 
     @property
     def retrains_elites(self) -> bool:
-        return self.keep_weights or self.train_partition > 1
+        return self.inherits_weights or self.train_partition > 1
 
     @property
     def trained_per_generation(self) -> int:
@@ -264,7 +294,11 @@ class Settings:
             )
         if self.initial and self.path_to_population:
             raise ConfigError("initial and start_from_population both say how to begin. Keep one.")
-        if self.keep_weights and not self.elite_count:
+        if self.strategy == "pbt" and (self.elites or self.population < 2):
+            raise ConfigError("pbt needs a population of 2 or more, and no elites: all go on.")
+        if self.patience_steps and self.strategy != "pbt":
+            raise ConfigError("patience_steps is for the strategy pbt. Use patience instead.")
+        if self.keep_weights and not self.elite_count and self.strategy not in ("pbt", "replay"):
             raise ConfigError(
                 "keep_weights is on, but there are no elites. Set 'elites' to 1 or more."
             )
@@ -290,4 +324,6 @@ def flag(name: str) -> str:
 
 
 # The other settings decide what is trained, so a run keeps them.
-ADJUSTABLE = [name for name in names_in("limits", "slots", "ensemble", "folder") if name != "out"]
+ADJUSTABLE = [
+    name for name in names_in("limits", "patience", "slots", "ensemble", "folder") if name != "out"
+]

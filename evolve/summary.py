@@ -36,6 +36,8 @@ def test_lines(run: Run) -> list[str]:
 
 def ending(run: Run) -> str:
     ended_by = run.state.ended_by
+    if ended_by in ("exhausted", "generations") and run.settings.strategy == "replay":
+        return "the schedule was replayed" if ended_by == "generations" else "it cannot go further"
     if ended_by == "exhausted" and run.settings.constraint:
         outcome = "is left" if run.settings.strategy == "grid" else "was found"
         return f"no untried config that meets the constraint {outcome}"
@@ -48,6 +50,13 @@ def result_lines(run: Run) -> list[str]:
     metric = run.settings.metric or "score"
     named = [("Baseline", run.baseline), ("Best", run.best)]
     lines = [f"{label:<10}{metric} {one.score:.6g} ({one.name})" for label, one in named if one]
+    if run.baseline and run.settings.inherits_weights:
+        lines[0] += ", after its first training only"
+    if len(stages := run.schedule) > 1:
+        lines.append(
+            f"Schedule  {len(stages)} trainings made it, not its last config alone: "
+            f"see schedule.json, or {run.store.command('replay')}"
+        )
     return lines + ensemble_lines(run)
 
 
@@ -56,7 +65,11 @@ def go_on_line(run: Run) -> list[str]:
     more = " --retry-failed" if ended_by == "failures" else ""
     if ended_by in names_in("limits"):
         more = f" {flag(ended_by)} ..."
-    return [] if ended_by == "exhausted" else [f"Go on     {run.store.command('resume')}{more}"]
+    is_over = ended_by == "exhausted" or (ended_by, run.settings.strategy) == (
+        "generations",
+        "replay",
+    )
+    return [] if is_over else [f"Go on     {run.store.command('resume')}{more}"]
 
 
 def summary(run: Run) -> list[str]:

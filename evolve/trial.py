@@ -13,7 +13,8 @@ from .store.files import write_arrays
 class Trial:
     """`device` is "cpu" or "cuda"; a worker sees only its own GPU. Save weights in `weights`.
 
-    `parent` is the folder of weights to go on from, if there is one.
+    `parent` is the folder of weights to go on from, if there is one, and `steps_done` is how many
+    steps they have been trained for.
     """
 
     def __init__(
@@ -25,11 +26,13 @@ class Trial:
         metric: str | None = None,
         watch: Watch | None = None,
         parent: Path | None = None,
+        steps_done: int = 0,
         keeps_weights: bool = False,
     ) -> None:
         self.folder = folder
         self.weights = ModelFolder(folder).weights
         self.parent = parent
+        self.steps_done = steps_done
         self.keeps_weights = keeps_weights
         self.seed = seed
         self.generation = generation

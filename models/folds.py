@@ -1,6 +1,5 @@
 """A table as each of its folds sees it, on the device."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from evolve.plugins import Facts
 from evolve.store.files import Arrays
 
+from . import devices
 from .scaling import Scaling, expand
 
 # The training curve is measured on this many rows of each fold.
@@ -39,7 +39,7 @@ class Sample:
 class Folds:
     """`features` and `y` are (fold, row, ...), scaled per fold; each trains on its `rows`."""
 
-    def __init__(self, training: Arrays, facts: Facts, device: str) -> None:
+    def __init__(self, training: Arrays, facts: Facts, device: torch.device) -> None:
         self.source, y, fold = training, training["y"], training["fold"]
         count = fold.max() + 1
         self.rows = [np.flatnonzero(fold != index) for index in range(count)]
@@ -58,12 +58,6 @@ class Folds:
         rng = np.random.default_rng(0)
         self.seen = Sample([rng.permutation(r)[:CURVE_ROWS] for r in self.rows], self.features, y)
 
-    def rows_in(self, generation: int) -> list[NDArray[np.intp]]:
-        """Generations take turns on the parts. The held-out rows and the scaling stay the same."""
-        if (part := self.source.get("part")) is None:
-            return self.rows
-        return [rows[part[rows] == generation % (part.max() + 1)] for rows in self.rows]
-
 
 _cached: Folds | None = None
 
@@ -71,9 +65,6 @@ _cached: Folds | None = None
 def folds_of(training: Arrays, facts: Facts, device: str) -> Folds:
     """A worker builds them once."""
     global _cached
-    if device != "cpu" and not torch.cuda.is_available():
-        print("This torch cannot use the GPU, so the CPU trains instead.", file=sys.stderr)
-        device = "cpu"
     if _cached is None or _cached.source is not training:
-        _cached = Folds(training, facts, device)
+        _cached = Folds(training, facts, devices.usable(device))
     return _cached

@@ -12,17 +12,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from . import devices
+
 
 def _uses_numpy(tensor: Tensor) -> bool:
-    return tensor.device.type == "cpu"
+    return not devices.is_gpu(tensor.device)
 
 
 class Program:
     def __init__(self, device: torch.device) -> None:
         self.device = device
         self._calls: list[Callable[[], Any]] = []
+        # Calls that fill buffers with random values. A CUDA graph would freeze their draws.
+        self.draws: list[Callable[[], Any]] = []
 
     def __call__(self) -> None:
+        self.draw()
+        self.compute()
+
+    def draw(self) -> None:
+        for call in self.draws:
+            call()
+
+    def compute(self) -> None:
         for call in self._calls:
             call()
 

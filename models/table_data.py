@@ -18,15 +18,15 @@ from evolve.tables.cells import folded, to_number
 from evolve.tables.reader import MAX_LABELS
 
 from . import columns as inputs
+from .splits import ALWAYS_TRAINED, CLASSIFICATION_METRICS, assign_folds, with_parts, with_valid
 from .synthetic import PROBLEMS
 
 MIN_ROWS = 10
 # Above this, one hold-out measures well enough and costs a fifth as much.
 MAX_ROWS_FOR_FOLDS = 20_000
-ALWAYS_TRAINED = -1
 METRICS = {
     "regression": {"nll": "minimize", "rmse": "minimize", "mae": "minimize"},
-    "classification": {"log_loss": "minimize", "accuracy": "maximize"},
+    "classification": CLASSIFICATION_METRICS,
 }
 _SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "average", "mean"}
 # A class may be called "-" or "?".
@@ -114,20 +114,6 @@ def _target_values(table: Table, target: str, classes: list[Any] | None) -> NDAr
             "Correct it, or add rows of that class to them."
         )
     return found
-
-
-def assign_folds(y: NDArray[Any], folds: int, seed: int) -> NDArray[np.intp]:
-    """The fold in which each row is held out. Each fold gets its share of every target value.
-
-    One fold means one hold-out of a tenth.
-    """
-    rng = np.random.default_rng(seed)
-    parts = min(len(y), folds) if folds > 1 else 10
-    by_target = np.lexsort((rng.random(len(y)), y))
-    dealt = rng.permuted(np.tile(np.arange(parts), (len(y) // parts + 1, 1)), axis=1).ravel()
-    fold = np.empty(len(y), dtype=np.intp)
-    fold[by_target] = dealt[: len(y)]
-    return fold if folds > 1 else np.where(fold == 0, 0, ALWAYS_TRAINED)
 
 
 def _open_training_tables(section: DataSection, paths: Sequence[Path]) -> list[tuple[Table, str]]:
@@ -239,15 +225,11 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
             "train, valid and test share a file, which flatters the scores. Give each its own rows."
         )
     if "valid" in paths:
-        valid = _read_labelled(paths["valid"], facts, notes)
-        training = {name: np.concatenate([training[name], valid[name]]) for name in training}
-        training["fold"] = np.repeat([ALWAYS_TRAINED, 0], [len(y), len(valid["y"])])
+        training = with_valid(training, _read_labelled(paths["valid"], facts, notes))
     else:
         folds = section.folds or (5 if len(y) <= MAX_ROWS_FOR_FOLDS else 1)
         training["fold"] = assign_folds(y, folds, seed)
-    if len(parts) > 1:  # the rows of a valid file are in no part
-        sizes = [*map(len, parts), len(training["y"]) - len(y)]
-        training["part"] = np.repeat([*range(len(parts)), -1], sizes)
+    training = with_parts(training, list(map(len, parts)))
     test = _read_labelled(paths["test"], facts, notes) if "test" in paths else None
 
     count, held_out = training["fold"].max() + 1, (training["fold"] != ALWAYS_TRAINED).sum()

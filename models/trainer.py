@@ -16,7 +16,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .moments import Moments
+from . import adamw, devices
+from .checkpoints import Checkpoint
 from .recipe import LearningRate, Optimizer, Schedule
 
 Rows = NDArray[np.intp]
@@ -46,16 +47,16 @@ class Team:
     optimizer: Optimizer
     schedule: Schedule
     steps: int
-    moments: Moments | None = None  # to go on from
+    start: Checkpoint | None = None
 
 
 @dataclass
 class Outcome:
-    """`best_step` is 0 if the team's loss was never finite. `moments` are those at that step."""
+    """`best_step` is 0 if the team's loss was never finite. `last` is None if it ended so."""
 
-    moments: Moments
     best_step: int = 0
     best_loss: float = math.inf
+    last: Checkpoint | None = None
 
 
 class Batches:
@@ -75,43 +76,37 @@ class Batches:
 
 
 class _TeamState:
-    def __init__(self, team: Team, parameters: Tensor, gradients: Tensor) -> None:
-        start = team.moments or Moments.zero(parameters)
-        self.team, self.outcome, self.active = team, Outcome(start), True
-        self.parameters, self.best = parameters, parameters.clone()
-        self.rate = LearningRate(team.optimizer.learning_rate, team.schedule, team.steps)
-        self._moments = start.values.to(parameters.device, copy=True)
-        self._tensors = [[tensor] for tensor in (parameters, gradients, *self._moments)]
-        self.steps_before = start.steps
+    """`tensors` are its rows of the parameters and of AdamW's two running means."""
 
-    def update(self, step: int, step_count: list[Tensor]) -> None:
-        # The kernel behind AdamW(fused=True); that class costs more per call than a whole step.
-        optimizer = self.team.optimizer
-        parameters, gradients, averages, squares = self._tensors
-        torch._fused_adamw_(
-            parameters,
-            gradients,
-            averages,
-            squares,
-            [],
-            step_count,
-            lr=self.rate.at(step),
-            beta1=optimizer.beta1,
-            beta2=optimizer.beta2,
-            weight_decay=optimizer.weight_decay,
-            eps=optimizer.epsilon,
-            amsgrad=False,
-            maximize=False,
-        )
+    def __init__(self, team: Team, tensors: Sequence[Tensor]) -> None:
+        self.team, self.outcome, self.active = team, Outcome(), True
+        self._tensors, self.parameters = tensors, tensors[0]
+        for tensor, inherited in zip(
+            tensors, team.start.values if team.start else [], strict=False
+        ):
+            tensor.copy_(inherited)
+        self.best = self.parameters.clone()
+        self.steps_done = team.start.steps if team.start else 0
+        peak = team.optimizer.learning_rate
+        self._rate = LearningRate(peak, team.schedule, team.steps, self.steps_done)
+
+    def rates(self, steps: range) -> list[float] | None:
+        return list(map(self._rate.at, steps)) if self.active else None
 
     def check(self, step: int, loss: float) -> None:
         outcome = self.outcome
         if improved := loss < outcome.best_loss:
             outcome.best_step, outcome.best_loss = step, loss
-            outcome.moments = Moments(self._moments.clone(), self.steps_before + step)
             self.best.copy_(self.parameters)
-        self.rate.observe(improved)
-        self.active = math.isfinite(loss) and step < self.team.steps and not self.rate.is_spent
+        self._rate.observe(improved)
+        if not math.isfinite(loss):
+            self.active = False
+        elif step == self.team.steps or self._rate.is_spent:
+            self.end(step)
+
+    def end(self, step: int) -> None:
+        self.active = False
+        self.outcome.last = Checkpoint(torch.stack(list(self._tensors)), self.steps_done + step)
 
 
 @contextmanager
@@ -140,14 +135,14 @@ def train(
     after a check.
     """
     sizes = [len(team.members) for team in teams]
-    states = list(
-        map(_TeamState, teams, stack.parameters.split(sizes), stack.gradients.split(sizes))
-    )
-    batches = [Batches(member) for team in teams for member in team.members]
-    device = stack.parameters.device
-    # Teams that have come equally far share the count behind Adam's bias correction.
-    counts = {s.steps_before: [torch.zeros((), dtype=torch.float32, device=device)] for s in states}
-    step = 0
+    parameters, device = stack.parameters, stack.parameters.device
+    averages, squares = torch.zeros_like(parameters), torch.zeros_like(parameters)
+    by_team = zip(*(each.split(sizes) for each in (parameters, averages, squares)), strict=True)
+    states = list(map(_TeamState, teams, by_team))
+    form = adamw.Broadcast if devices.is_gpu(device) else adamw.Fused
+    tensors = (parameters, stack.gradients, averages, squares)
+    optimizer: adamw.AdamW = form(tensors, sizes, [team.optimizer for team in teams])
+    batches, step = [Batches(member) for team in teams for member in team.members], 0
     with _fast_arithmetic():
         while active := [state for state in states if state.active]:
             next_check = (step // check_every + 1) * check_every
@@ -155,19 +150,19 @@ def train(
             block = [
                 each.take((end - step) * batch_size).reshape(-1, batch_size) for each in batches
             ]
-            for rows in torch.from_numpy(np.hstack(block)).to(device).unbind():
+            rates = [state.rates(range(step, end)) for state in states]
+            optimizer.plan(rates, [state.steps_done + step for state in states])
+            for index, rows in enumerate(torch.from_numpy(np.hstack(block)).to(device).unbind()):
                 stack.backward(rows)
-                for before, (count,) in counts.items():
-                    count.fill_(before + step + 1)
-                for state in active:
-                    state.update(step, counts[state.steps_before])
-                step += 1
+                optimizer.step(index)
+            step = end
             if due := [state for state in active if step in (next_check, state.team.steps)]:
                 for state, loss in zip(states, validate(step), strict=True):
                     if state in due:
                         state.check(step, loss)
                 if any(state.active for state in states) and gives_up():
-                    break
+                    for state in (state for state in states if state.active):
+                        state.end(step)
     for state in states:
         state.parameters.copy_(state.best)
     return [state.outcome for state in states]

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from evolve_models import program, trainer
+from evolve_models import devices, trainer
 from evolve_models.mlp.config import ACTIVATIONS, parse_config
 from evolve_models.mlp.network import INPUT, Pass
 from evolve_models.mlp.stack import Mlp, MlpStack
@@ -23,22 +24,6 @@ SHAPES = [
         "deviation": {"beta": 0, "floor": 0.1, "scale": 0.3},
     },
 ]
-
-
-# Asked at collection, before a fixture hides the GPUs.
-ON_GPU = pytest.param(
-    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-)
-
-
-@pytest.fixture(params=["numpy", "torch", ON_GPU])
-def device(request, monkeypatch):
-    """`torch` runs the GPU's kernel calls on the CPU."""
-    if request.param == "cuda":
-        monkeypatch.undo()
-    monkeypatch.setattr(program, "_uses_numpy", lambda tensor: request.param == "numpy")
-    torch.set_num_threads(1)
-    return torch.device("cuda" if request.param == "cuda" else "cpu")
 
 
 def table(classes, device="cpu"):
@@ -108,9 +93,9 @@ def test_a_stacked_member_matches_torch_training_it_alone(shape, classes, device
     torch.testing.assert_close(stack.parameters[1].cpu(), alone[0].detach(), atol=2e-5, rtol=1e-4)
 
 
-def test_a_diverging_member_leaves_the_others_untouched_even_with_dropout():
+def test_a_diverging_member_leaves_the_others_untouched_even_with_dropout(device):
     config = parse_config({"layers": [{"units": 16, "dropout": 0.3}] * 2})
-    (_, together), (_, alone) = stack_of(config, None, [0, 1]), stack_of(config, None, [1])
+    (_, together), (_, alone) = (stack_of(config, None, s, device) for s in ([0, 1], [1]))
     teams = [team(0, learning_rate=1e30), team(1)]
     outcomes = trainer.train(
         together, teams, BATCH, 7, lambda step: (together.parameters.sum(1) * 0 - step).tolist()
@@ -168,3 +153,35 @@ def test_each_epoch_uses_each_row_once():
     epochs = np.concatenate([batches.take(count) for count in (3, 14, 13)]).reshape(3, 10)
     assert (np.sort(epochs) == np.arange(10, 20)).all()
     assert len({tuple(epoch) for epoch in epochs}) == 3
+
+
+def test_two_trainings_in_a_row_equal_one_long_one(device):
+    config, schedule = parse_config({}), Schedule(steps=2 * STEPS, warmup=0.1)
+
+    def trained(steps, start=None):
+        # With all rows in each batch, their order does not matter.
+        whole = trainer.Team(
+            [trainer.Member(np.arange(BATCH), 0)], Optimizer(), schedule, steps, start
+        )
+        return train(stack_of(config, None, [0], device)[1], [whole])[0].last
+
+    halves, whole = trained(STEPS, trained(STEPS)), trained(2 * STEPS)
+    assert halves.steps == whole.steps == 2 * STEPS
+    torch.testing.assert_close(halves.values, whole.values, atol=1e-4, rtol=1e-3)
+
+
+def test_an_heirs_own_learning_rate_wins_over_the_checkpoints():
+    config = parse_config({})
+    (parent,) = train(stack_of(config, None, [0])[1], [team(0, learning_rate=0.05)])
+    heir = dataclasses.replace(team(1, learning_rate=1e-9), start=parent.last)
+    (outcome,) = train(stack_of(config, None, [1])[1], [heir])
+    torch.testing.assert_close(outcome.last.values[0], parent.last.values[0], atol=1e-6, rtol=0)
+
+
+def test_a_graph_that_gives_other_gradients_is_not_used(monkeypatch, capsys):
+    monkeypatch.setattr(devices, "is_gpu", lambda device: True)
+    monkeypatch.setattr(devices, "_capture", lambda compute: lambda: None)
+    result = torch.zeros(3)
+    devices.graphed(lambda: result.fill_(1), result)()
+    assert result.tolist() == [1, 1, 1]
+    assert "without a CUDA graph" in capsys.readouterr().err

@@ -115,7 +115,7 @@ def test_the_mlp_trains_on_one_part_and_validates_on_the_same_rows():
 
 
 def test_the_mlp_goes_on_from_its_weights_and_optimizer_state():
-    from evolve_models.moments import Moments
+    from evolve_models.checkpoints import Checkpoint
 
     write_parts({"train.csv": 1})
     run = mlp({"train": "train.csv"}, keep_weights=True, generations=2)
@@ -125,5 +125,4 @@ def test_the_mlp_goes_on_from_its_weights_and_optimizer_state():
         json.loads(Path(run.folder, r.name, "curves.json").read_text())[0] for r in (parent, child)
     ]
     assert first_checks[1]["score"] < first_checks[0]["score"] / 2
-    steps = parent.metrics["best_step"] + child.metrics["best_step"]
-    assert Moments.load(run.folder / child.name / "weights").steps == steps
+    assert Checkpoint.load(run.folder / child.name / "weights").steps == child.steps_done == 80

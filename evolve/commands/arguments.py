@@ -13,7 +13,7 @@ from ..schema import join
 from ..space import Space
 
 # What evolve fills in itself, and also puts in EVOLVE_* variables.
-OWN_NAMES = ("config", "folder", "weights", "parent", "seed", "generation")
+OWN_NAMES = ("config", "folder", "weights", "parent", "seed", "generation", "steps_done")
 _NAME = r"\*?[^\W\d][\w./-]*"
 # Other braces, as in JSON or a shell's ${VARIABLE}, are left alone.
 _PLACEHOLDER = re.compile(rf"\{{(?P<escaped>\{{{_NAME}\}})\}}|(?<!\$)\{{(?P<name>{_NAME})\}}")

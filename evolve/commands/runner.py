@@ -77,8 +77,8 @@ class Command:
     def _launch(
         self, config: dict[str, Any], trial: Trial, folder: ModelFolder
     ) -> subprocess.Popen[bytes]:
-        values = (folder.config, folder.path, trial.weights, trial.parent or "")
-        own = dict(zip(OWN_NAMES, map(str, (*values, trial.seed, trial.generation)), strict=True))
+        values = vars(trial) | {"config": folder.config, "parent": trial.parent or ""}
+        own = {name: str(values[name]) for name in OWN_NAMES}
         words = fill(self._words, own, config)
         folder.write_command(shlex.join(words))
         environment = self._environment | {f"EVOLVE_{name.upper()}": own[name] for name in own}

@@ -26,11 +26,15 @@ class Condition:
 
 @dataclass(frozen=True)
 class Place:
-    """`key` is the dotted path in a concrete config; `name` also tells a choice's options apart."""
+    """`key` is the dotted path in a concrete config; `name` also tells a choice's options apart.
+
+    `perturbs` says whether the gene may change while the weights stay, as under `pbt`.
+    """
 
     key: str = ""
     name: str = ""
     condition: Condition | None = None
+    perturbs: bool = False
 
 
 @dataclass(frozen=True)

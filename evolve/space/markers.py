@@ -17,16 +17,21 @@ from .nodes import ChoiceNode, Constant, ListNode, MappingNode, Node, NumberNode
 
 MAX_GENES = 10_000
 OPTIONS = {
-    "evolve_range": ["scale", "discrete", "step", "default"],
-    "evolve_bool": ["default"],
-    "evolve_choice": ["default"],
-    "search_choice": ["default"],
-    "evolve_list": ["length", "default"],
+    "evolve_range": ["scale", "discrete", "step", "default", "perturb"],
+    "evolve_bool": ["default", "perturb"],
+    "evolve_choice": ["default", "perturb"],
+    "search_choice": ["default", "perturb"],
+    "evolve_list": ["length", "default", "perturb"],
 }
 
 
 def _inside(place: Place, name: object) -> Place:
-    return replace(place, key=join(place.key, name), name=join(place.name, name))
+    return Place(join(place.key, name), join(place.name, name), place.condition)
+
+
+def _perturbing(place: Place, spec: dict[str, Any], default: bool) -> Place:
+    perturbs = boolean(join(place.key, "perturb"), spec.get("perturb", default))
+    return replace(place, perturbs=perturbs)
 
 
 @lru_cache(maxsize=4096)
@@ -156,6 +161,8 @@ class MarkerParser:
                 )
             last = low + math.floor((high - low) / step + 1e-9) * step
             high = min(high, float(f"{last:.15g}"))
+        # Whole numbers and choices are so often sizes of layers that they must opt in.
+        place = _perturbing(place, spec, default=not whole)
         return self._number(
             NumberGene(place, low, high, scale, step or (1 if whole else None)), whole
         )
@@ -167,7 +174,7 @@ class MarkerParser:
                 spec[marker],
                 "but it must be true. For the baseline's value, add 'default: false'.",
             )
-        return self._choice(marker, {marker: [False, True]}, place)
+        return self._choice(marker, spec | {marker: [False, True]}, place)
 
     def _choice(self, marker: str, spec: dict[str, Any], place: Place) -> Node:
         options = spec[marker]
@@ -175,7 +182,7 @@ class MarkerParser:
             raise bad_value(
                 join(place.key, marker), options, "but it must list the options. Write [a, b, c]."
             )
-        column = self._add(ChoiceGene(place, len(options)), 0)
+        column = self._add(ChoiceGene(_perturbing(place, spec, default=False), len(options)), 0)
         nodes = [
             self.parse(option, Place(place.key, f"{place.name}#{i}", Condition(column, i, i)))
             for i, option in enumerate(options)
@@ -183,7 +190,7 @@ class MarkerParser:
         return ChoiceNode(column, place.key, nodes)
 
     def _list(self, marker: str, spec: dict[str, Any], place: Place) -> Node:
-        length_place = _inside(place, "length")
+        length_place = _perturbing(_inside(place, "length"), spec, default=False)
         low, high = _bounds(length_place.key, spec.get("length"), integer(0, MAX_GENES))
         length = self._number(NumberGene(length_place, low, high, step=1), whole=True)
         items = []

@@ -7,7 +7,7 @@ import os
 import shlex
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -26,6 +26,7 @@ from .files import (
     read_arrays,
     read_if_whole,
     read_json,
+    record_json,
     replacing,
     write_arrays,
     write_csv,
@@ -285,6 +286,9 @@ class RunFolder:
 
     def write_best_config(self, config: dict[str, Any]) -> None:
         write_json(self.path / "best_config.json", config, config_json)
+
+    def write_schedule(self, stages: Sequence[object]) -> None:
+        write_json(self.path / "schedule.json", {"stages": stages}, record_json)
 
     def write_best_model(self, config: dict[str, Any]) -> None:
         """The DeepPavlov config that loads the best individual's own files."""

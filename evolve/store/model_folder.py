@@ -1,5 +1,6 @@
 """One `population_i/model_j` folder."""
 
+import math
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -76,6 +77,10 @@ class ModelFolder:
         """The folder of a further training of this individual."""
         return ModelFolder(self.path / f"repeat_{number}")
 
+    def shadow(self, number: int) -> "ModelFolder":
+        """A scratch folder for another member of this one's stack."""
+        return ModelFolder(self.path / f"shadow_{number}")
+
     def drop_model(self, files: Iterable[str]) -> None:
         for path in (self.path / name for name in files):
             if path.parent.resolve().is_relative_to(self.path.resolve()):  # never through a link
@@ -104,7 +109,9 @@ class ModelFolder:
         return result
 
     def write_curves(self, points: list[dict[str, float]]) -> None:
-        (self.path / "curves.json").write_text(to_json(points))
+        """JSON has no NaN, so a report that is not finite is null."""
+        finite = [{k: v if math.isfinite(v) else None for k, v in each.items()} for each in points]
+        (self.path / "curves.json").write_text(to_json(finite))
 
     def seal(self, beside_weights: bool) -> dict[str, int]:
         """Put on disk what predicting needs, before a result vouches for it; return the sizes."""

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from ..space import Genomes, Space
-from ..space.genes import Power
+from ..space.genes import Power, Values
 
 
 def select_pairs(parent_count: int, pair_count: int, rng: Generator) -> NDArray[np.intp]:
@@ -43,7 +43,7 @@ def crossover(
 
 
 def mutate(
-    space: Space, genomes: Genomes, probability: float, power: Power, rng: Generator
+    space: Space, genomes: Genomes, probability: float | Values, power: Power, rng: Generator
 ) -> Genomes:
     """Move each active gene with the given probability. A chosen gene always changes."""
     chosen = (rng.random(genomes.shape) < probability) & ~np.isnan(genomes)

@@ -1,6 +1,6 @@
 """The `mlp` model: networks for tables. This module is its entry point; torch loads on demand."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from evolve.ensemble import Prediction
-from evolve.plugins import Data, Facts
+from evolve.plugins import Data, Facts, Inputs
 from evolve.store.files import Arrays
 from evolve.trial import Trial
 
@@ -21,10 +21,10 @@ def read(section: Any, folders: Sequence[Path], seed: int) -> Data:
     return table_data.read(section, folders, seed)
 
 
-def encode(data: Any, facts: Facts, reading: Mapping[str, Any]) -> NDArray[Any]:
+def encode(data: Any, facts: Facts, reading: Mapping[str, Any]) -> Inputs:
     from .. import table_data
 
-    return table_data.encode_rows(data, facts, **reading)
+    return Inputs(table_data.encode_rows(data, facts, **reading))
 
 
 def check(config: dict[str, Any]) -> None:
@@ -35,16 +35,24 @@ def cost(config: dict[str, Any], facts: Facts) -> float:
     return parse_config(config).cost(facts["rows"])
 
 
+def shape(config: dict[str, Any]) -> Hashable:
+    return parse_config(config).shape
+
+
+def stack_key(config: dict[str, Any]) -> Hashable:
+    return parse_config(config).without_optimizer()
+
+
 def warm_up() -> None:
     import_module(".fitting", __name__)
 
 
-def train(
-    config: dict[str, Any], trial: Trial, training: Arrays, facts: Facts
-) -> Mapping[str, float]:
+def train_stack(
+    configs: Sequence[dict[str, Any]], trials: Sequence[Trial], training: Arrays, facts: Facts
+) -> Sequence[Mapping[str, float] | Exception]:
     from . import fitting
 
-    return fitting.fit(parse_config(config), trial, training, facts)
+    return fitting.fit(list(map(parse_config, configs)), trials, training, facts)
 
 
 def restore(

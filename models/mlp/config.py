@@ -1,16 +1,14 @@
 """The config of the `mlp` model."""
 
 import itertools
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from evolve.schema import integer, list_of, number, one_of, option, parse, section
 
-from ..recipe import Optimizer, Schedule
+from ..recipe import Recipe
 
 ACTIVATIONS = ("relu", "sigmoid", "tanh", "silu", "mish", "gelu", "sin")
-DEFAULT_STEPS = 2000
 
 
 @dataclass(frozen=True)
@@ -50,30 +48,22 @@ class Deviation:
 
 
 @dataclass(frozen=True)
-class MlpConfig:
+class MlpConfig(Recipe):
     """`input_layer` goes before `layers`, so that it can have genes unlike theirs."""
 
     input_layer: Layer | None = option(section(Layer), None)
     layers: tuple[Layer, ...] = option(_layers, (Layer(), Layer()))
     heads: Heads = option(section(Heads), Heads())
     deviation: Deviation = option(section(Deviation), Deviation())
-    batch_size: int = option(integer(1, 1_000_000), 64)
-    steps: int | None = option(integer(1), None)
-    epochs: int | None = option(integer(1), None)
-    max_steps: int | None = option(integer(1), None)
-    checks: int = option(integer(1), 40)
-    optimizer: Optimizer = option(section(Optimizer), Optimizer())
-    schedule: Schedule = option(section(Schedule), Schedule())
 
     @property
     def trunk(self) -> tuple[Layer, ...]:
         return (self.input_layer, *self.layers) if self.input_layer else self.layers
 
-    def total_steps(self, rows: int) -> int:
-        """Enough for both `steps` and `epochs`, up to `max_steps`."""
-        for_epochs = math.ceil((self.epochs or 0) * rows / min(rows, self.batch_size))
-        wanted = max(self.steps or 0, for_epochs) or DEFAULT_STEPS
-        return min(wanted, self.max_steps or wanted)
+    @property
+    def shape(self) -> tuple[object, ...]:
+        chains = (self.trunk, self.heads.mean, self.heads.deviation)
+        return self.heads.kind, *(tuple(layer.units for layer in chain) for chain in chains)
 
     def cost(self, rows: int) -> float:
         layers = [*self.trunk, *self.heads.mean, *self.heads.deviation]

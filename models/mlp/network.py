@@ -103,7 +103,7 @@ def _dropout_mask(
     pool = torch.from_numpy(np.stack(kept)).to(like) / (1 - rate)
     mask, offsets = torch.zeros_like(like), random.Random(seeds[0][-1])
     flat = mask.flatten(1)
-    program.call(lambda: flat.copy_(pool.narrow(1, offsets.randrange(MASK_WINDOWS), size)))
+    program.draws.append(lambda: flat.copy_(pool.narrow(1, offsets.randrange(MASK_WINDOWS), size)))
     return mask
 
 

@@ -1,12 +1,13 @@
 """Networks joined to their likelihood, for the trainer and for predicting."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from .. import devices
 from .config import MlpConfig
 from .likelihoods import Categorical, Likelihood, Normal
 from .network import Network, Pass, plan
@@ -69,8 +70,11 @@ class MlpStack:
             mlp.likelihood.gradients(step.program, step.outputs, targets), self.gradients
         )
         self._program = step.program
+        self._compute: Callable[[], None] | None = None
 
     def backward(self, rows: Tensor) -> None:
         for source, batch in self._gathers:
             torch.index_select(source, 0, rows, out=batch)
-        self._program()
+        self._program.draw()
+        self._compute = self._compute or devices.graphed(self._program.compute, self.gradients)
+        self._compute()

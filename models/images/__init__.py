@@ -1,0 +1,1 @@
+"""Reading images: from class folders, archives of them, or arrays."""
