@@ -65,7 +65,9 @@ class Cnn:
                 x = functional.max_pool2d(x, 2) if is_max else functional.avg_pool2d(x, 2)
             for _ in stage:
                 x = self._convolve(x, members, parameters, statistics, next(layers)).relu_()
-        x = x.mean((2, 3)).unflatten(1, (members, -1)).transpose(0, 1)
+        # The gradient of `mean` has its channels first, and reordering it costs a sixth of a step.
+        x = x.permute(0, 2, 3, 1).sum((1, 2)) / (x.shape[2] * x.shape[3])
+        x = x.unflatten(1, (members, -1)).transpose(0, 1)
         for index in range(len(self._dense)):
             weights, biases = next(parameters), next(parameters)
             x = torch.baddbmm(biases[:, None], x.relu() if index else x, weights.mT)
