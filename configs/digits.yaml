@@ -6,7 +6,7 @@ evolve:
 data: {bundled: digits}
 stages: [[16, 32], [32]]
 hidden: 0
-crop: {evolve_choice: [1, 0], perturb: true}
+crop: {evolve_range: [0, 1], discrete: true, perturb: true}
 batch_size: 32
 steps: 60
 checks: 10

@@ -4,6 +4,7 @@
 """
 
 import inspect
+import logging
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -14,7 +15,9 @@ from typing import Any, TextIO
 
 from . import manifests
 from .config import plain, read_config
+from .displays import in_notebook
 from .errors import InputError, in_file
+from .finishing import save_report, save_test_outcome
 from .functions import Function, refuse_search_on_import, spec_of
 from .progress import Progress
 from .run import Run
@@ -30,7 +33,8 @@ FIT_SECONDS = 300
 def _session(progress: TextIO | bool, **options: Any) -> Session:
     refuse_search_on_import()
     if isinstance(progress, bool):
-        return Session(Progress(sys.stderr if progress else None), **options)
+        stream = sys.stdout if in_notebook() else sys.stderr  # a notebook shows errors in red
+        return Session(Progress(stream if progress else None), **options)
     return Session(Progress(progress), **options)
 
 
@@ -175,6 +179,6 @@ def select_ensemble(
             )
         folder.write_ensemble(selected)
         updated = Run(folder)
-        if updated.test_scores:
-            folder.write_test_scores(updated.test_scores)
+        save_test_outcome(updated)
+        save_report(updated, logging.getLogger("evolve").warning)
         return updated

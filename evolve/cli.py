@@ -79,6 +79,14 @@ def _status(arguments: Arguments) -> None:
         print(*status_lines(evolve.load(arguments["run"])), sep="\n")
 
 
+def _report(arguments: Arguments) -> None:
+    out = arguments["out"]
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out is {out}, but the report is an HTML file. End it in .html.")
+    report = evolve.load(arguments["run"]).report()
+    print(f"Wrote {report.save(out)}", *(f"- {f.headline}" for f in report.findings), sep="\n")
+
+
 def _ensemble(arguments: Arguments) -> None:
     from .summary import ensemble_lines, test_lines
 
@@ -169,7 +177,9 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     status = command(_status, "show where a live or finished run stands")
     replay = command(_replay, "train a new model along the schedule of a run's best")
     _add_settings(replay, ["seed", *names_in("slots"), "out"])
-    for reader in (resume, predict, ensemble, status, replay):
+    report = command(_report, "write a run's report as one HTML file")
+    report.add_argument("--out", metavar="FILE", type=Path, help="(default: RUN/report.html)")
+    for reader in (resume, predict, ensemble, status, replay, report):
         reader.add_argument("run", metavar="RUN", help="a run folder")
     status.add_argument("--json", action="store_true", help="print it for a program to read")
     resume.add_argument(

@@ -219,7 +219,7 @@ class Loop:
             status.seconds,
             self._space.size,
         )
-        self._progress.update(status)
+        self._progress.update(status, self._pool.activities)
         self._heartbeat.beat(status.share)
 
     def _survivors(self, best_first: Sequence[Result]) -> list[Result]:

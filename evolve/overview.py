@@ -7,17 +7,17 @@ from typing import Any
 
 from .failures import by_cause
 from .heartbeat import is_alive
-from .progress import Status
+from .progress import Status, doing_in_words
 from .run import Run, Trained, load
-from .summary import ending, go_on_line, result_lines
-from .units import amount, span
+from .summary import ending, in_columns, next_steps, result_lines
+from .units import span
 
 MOST_CAUSES_SHOWN = 10
 
 
 def status(run: str | os.PathLike[str]) -> dict[str, Any]:
     """What `evolve status --json` prints, for a live, stopped or finished run."""
-    return _overview(load(run))
+    return overview(load(run))
 
 
 def _individual(trained: Trained | None) -> dict[str, Any] | None:
@@ -52,7 +52,7 @@ def _slots(run: Run, live: dict[str, Any] | None, age: float) -> list[dict[str, 
     ]
 
 
-def _overview(run: Run) -> dict[str, Any]:
+def overview(run: Run) -> dict[str, Any]:
     state, results = run.state, run.records.values()
     live = state.live if is_alive(run.store, state) else None
     age = max(0.0, time.time() - live["at"]) if live else 0.0
@@ -93,22 +93,22 @@ def _overview(run: Run) -> dict[str, Any]:
         ],
         "setbacks": dict(Counter(s for result in results for s in result.setbacks).most_common()),
         "slots": slots,
+        "slot_count": len(slots) if live else round(offered / seconds) if seconds else 0,
         "utilization": round(min(1.0, busy / offered), 3) if offered else 0.0,
     }
 
 
 def _slot_line(slot: dict[str, Any]) -> str:
     parts = [f"{slot['trained']} trained in {span(slot['busy_seconds'])}"]
-    if slot["individual"]:
-        memory = f", {amount(slot['memory'])}" if slot["memory"] else ""
-        parts.insert(0, f"training {slot['individual']} for {span(slot['seconds'])}{memory}")
-    elif slot["doing"] != "stopped":
-        parts.insert(0, slot["doing"])
+    if slot["doing"] != "stopped":
+        parts.insert(
+            0, doing_in_words(*map(slot.__getitem__, ("doing", "individual", "seconds", "memory")))
+        )
     return f"  {slot['slot']:<3} {slot['device']}  {'; '.join(parts)}"
 
 
 def status_lines(run: Run) -> list[str]:
-    view = _overview(run)
+    view = overview(run)
     process, left = view["process"], view["seconds_left"]
     where = f"process {process['pid']} on {process['host']}" if process else ending(run)
     lines = [
@@ -130,4 +130,8 @@ def status_lines(run: Run) -> list[str]:
         lines.append(f"Retried   {sum(setbacks.values())} attempt(s) did not count")
     lines += [f"  {count:<3} {cause}" for cause, count in setbacks.items()][:MOST_CAUSES_SHOWN]
     lines.append(f"Slots     {view['utilization']:.0%} of their time went to training")
-    return [*lines, *map(_slot_line, view["slots"]), *([] if process else go_on_line(run))]
+    return [
+        *lines,
+        *map(_slot_line, view["slots"]),
+        *([] if process else in_columns(next_steps(run))),
+    ]

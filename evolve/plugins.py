@@ -92,6 +92,14 @@ class Stacking(Protocol):
         """As `train` for each. One that fails alone gets its exception in place of metrics."""
 
 
+@runtime_checkable
+class Tabular(Protocol):
+    """A model whose `training` has the `inputs` as columns, and `y`."""
+
+    def lone_input(self, facts: Facts) -> tuple[str, str] | None:
+        """The names of the input and the target, if the only input is a number."""
+
+
 def find_model(name: str) -> Model:
     installed = entry_points(group="evolve.models")
     if name not in installed.names:

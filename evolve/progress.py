@@ -1,17 +1,20 @@
-"""Showing how a run goes: a live line in a terminal, plain lines anywhere else."""
+"""Showing how a run goes: a live view in a terminal or a notebook, plain lines anywhere else."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self, TextIO
+from typing import Self, TextIO
 
+from .displays import Display, open_display
 from .ensemble import Ensemble
+from .pool.jobs import Activity
 from .records import Result
-from .units import span
+from .units import amount, span
 
 # A plain log gets a line within a slow generation too, but no more often than this.
 HEARTBEAT_SECONDS = 30
+REDRAW_SECONDS = 0.2
 
 
 @dataclass
@@ -55,16 +58,35 @@ class Status:
         return f" ({listed})" if listed else ""
 
 
-def _line(status: Status) -> str:
+def _lines(status: Status) -> list[str]:
+    """Where the run is in time, and what it has found."""
+    clock = span(status.seconds)
+    if 0 < status.share < 1:
+        clock += f", about {span(status.seconds * (1 / status.share - 1))} left"
     parts = [f"generation {status.generation}", f"{status.evaluations} trained{status.remarks}"]
     if status.best:
         parts.append(f"best {status.best.score:.5g}")
     if ensemble := status.ensemble:
         parts.append(f"ensemble {ensemble.metric} {ensemble.selection_scores[ensemble.metric]:.5g}")
-    parts.append(span(status.seconds))
-    if 0 < status.share < 1:
-        parts[-1] += f", about {span(status.seconds * (1 / status.share - 1))} left"
-    return " | ".join(parts)
+    return [clock, " | ".join(parts)]
+
+
+def _line(status: Status) -> str:
+    return " | ".join(reversed(_lines(status)))
+
+
+def _slot_line(activity: Activity) -> str:
+    slot, job = activity.slot, activity.job
+    doing = doing_in_words(activity.doing, job and job.name, activity.seconds, activity.memory)
+    return f"{slot.index:<3} {slot.device}  {doing}"
+
+
+def doing_in_words(doing: str, individual: str | None, seconds: float, memory: int) -> str:
+    if not individual:
+        return doing
+    return f"{doing} {individual} for {span(round(seconds))}" + (
+        f", {amount(memory)}" if memory else ""
+    )
 
 
 class Progress:
@@ -76,38 +98,23 @@ class Progress:
         self._errors_shown: set[str | None] = set()
         self._said: set[str] = set()
         self._has_judged_genes = False
-        self._bar: Any = None
+        self._display: Display | None = None
+        self._redraw_due = 0.0
 
     def __enter__(self) -> Self:
-        if self._stream and self._stream.isatty():
-            from rich import progress
-            from rich.console import Console
-
-            self._bar = progress.Progress(
-                progress.SpinnerColumn(),
-                progress.BarColumn(16),
-                progress.TextColumn("{task.description}", markup=False),
-                console=Console(file=self._stream),
-                refresh_per_second=4,
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
-            self._task = self._bar.add_task("starting", total=None)
-            self._bar.start()
+        self._display = open_display(self._stream) if self._stream else None
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._bar:
-            with suppress(OSError):
-                self._bar.stop()
-            self._bar = None
+        if self._display:
+            self._display.close()
+            self._display = None
 
     def say(self, text: str) -> None:
         self._last_line = time.monotonic()
         with suppress(OSError, ValueError):  # a closed pipe or terminal must not end a long run
-            if self._bar:
-                self._bar.console.out(text, highlight=False)
+            if self._display:
+                self._display.say(text)
             elif self._stream:
                 print(text, file=self._stream, flush=True)
 
@@ -116,17 +123,18 @@ class Progress:
             self._said.add(text)
             self.say(text)
 
-    def update(self, status: Status) -> None:
-        if self._bar:
-            total = 1 if status.share else None
-            self._bar.update(
-                self._task, description=_line(status), completed=status.share, total=total
-            )
+    def update(self, status: Status, activities: Callable[[], Iterable[Activity]]) -> None:
+        if self._display:
+            if time.monotonic() >= self._redraw_due:
+                self._redraw_due = time.monotonic() + REDRAW_SECONDS
+                self._display.show(
+                    status.share, _lines(status), list(map(_slot_line, activities()))
+                )
         elif time.monotonic() - self._last_line > HEARTBEAT_SECONDS:
             self.say(_line(status))
 
     def end_generation(self, status: Status) -> None:
-        if not self._bar:
+        if not self._display:
             self.say(_line(status))
 
     def remark(self, result: Result, needs_weights: bool) -> None:

@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .ensemble import Ensemble, build_ensemble
+from numpy.typing import NDArray
+
+from .ensemble import Ensemble, Prediction, build_ensemble
 from .errors import EvolveError, InputError, in_file
 from .functions import Function, load_function
 from .plugins import find_model
@@ -16,13 +18,15 @@ from .records import Ranking, Result
 from .results_table import results_table
 from .schedules import Stage, schedule
 from .space import Space
-from .store import RunFolder
-from .store.files import DamagedFile
+from .store import RunFolder, Tested
+from .store.files import DamagedFile, to_json
 from .store.model_folder import has_predictions
 from .survivors import Selector, read_held_out, survivors
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from .report import Report
 
 _warn = logging.getLogger("evolve").warning
 
@@ -45,59 +49,59 @@ class Run:
     def __init__(self, folder: RunFolder, predict: Function | str | None = None) -> None:
         self.store = folder
         self.folder = folder.path
-        self._manifest = folder.read_manifest()
-        self.settings = self._manifest.settings
+        self.manifest = folder.read_manifest()
+        self.settings = self.manifest.settings
         self.state = folder.read_state(_warn)
         self._predict = predict
-        self._space = Space(self._manifest.config)
+        self.space = Space(self.manifest.config)
         self.records = folder.read_results(_warn)
-        self._best_first = Ranking(self.settings.direction).best_first(self.records.values())
+        self.best_first = Ranking(self.settings.direction).best_first(self.records.values())
 
     def __fspath__(self) -> str:
         """A run can be given wherever the path of one can."""
         return str(self.folder)
 
     def __repr__(self) -> str:
-        best = f", best score {self.best.score:.5g}" if self._best_first else ""
+        best = f", best score {self.best.score:.5g}" if self.best_first else ""
         return f"<Run {self.store.shown}: {len(self.records)} evaluations{best}>"
 
     def _trained(self, result: Result) -> Trained:
         assert result.score is not None
-        genome = self._space.genome(result.genes)
-        config, params = self._space.config(genome), self._space.params(genome)
+        genome = self.space.genome(result.genes)
+        config, params = self.space.config(genome), self.space.params(genome)
         folder = self.store.model(result.name).path
         return Trained(result.name, result.score, config, params, result.metrics, folder)
 
     @property
     def has_winner(self) -> bool:
-        return bool(self._best_first)
+        return bool(self.best_first)
 
     @property
     def best(self) -> Trained:
-        if not self._best_first:
+        if not self.best_first:
             raise EvolveError(
                 f"No individual of {self.store.shown} has a score yet. "
                 f"Go on with: {self.store.command('resume')}"
             )
-        return self._trained(self._best_first[0])
+        return self._trained(self.best_first[0])
 
     @property
     def baseline(self) -> Trained | None:
         """None if it failed or has not finished."""
-        found = (result for result in self._best_first if result.operator == "baseline")
+        found = (result for result in self.best_first if result.operator == "baseline")
         return next(map(self._trained, found), None)
 
     @cached_property
     def schedule(self) -> list[Stage]:
         """The trainings that made the best individual's weights, oldest first."""
-        return schedule(self.records[self.best.name], self.records, self._space)
+        return schedule(self.records[self.best.name], self.records, self.space)
 
     @cached_property
     def results(self) -> "pd.DataFrame":
         """A row per evaluation, as in results.csv."""
         import pandas as pd
 
-        columns, rows = results_table(self._space, self.records.values())
+        columns, rows = results_table(self.space, self.records.values())
         return pd.DataFrame(list(rows), columns=columns)
 
     @cached_property
@@ -115,7 +119,7 @@ class Run:
     def select(self) -> Ensemble | None:
         """The ensemble that the settings give for the present survivors."""
         members = [self.records[n] for n in self.store.last_members() if n in self.records]
-        candidates = survivors(self.settings, self._best_first, members)
+        candidates = survivors(self.settings, self.best_first, members)
         return Selector(self.store, self.settings, _warn).select(candidates)
 
     def _alone(self, name: str) -> Ensemble:
@@ -149,9 +153,7 @@ class Run:
     @cached_property
     def _predictor(self) -> ModelPredictor | FunctionPredictor:
         if self.settings.model:
-            return ModelPredictor(
-                find_model(self.settings.model), self._manifest.facts, self._saved
-            )
+            return ModelPredictor(find_model(self.settings.model), self.manifest.facts, self._saved)
         function = self._predict or self.settings.predict
         if function is None:
             raise InputError(
@@ -160,7 +162,7 @@ class Run:
             )
         if isinstance(function, str):
             with in_file(self.store.shown):
-                folders = [Path.cwd()] if self._predict else self._manifest.folders
+                folders = [Path.cwd()] if self._predict else self.manifest.folders
                 function = load_function("evolve.predict", function, folders)
         return FunctionPredictor(function, self._saved)
 
@@ -180,24 +182,49 @@ class Run:
             frame.index = data.index
         return frame
 
-    @cached_property
-    def test_scores(self) -> dict[str, dict[str, float]]:
-        """Scores of the baseline, the best and the ensemble on the test rows, if there are any."""
-        if not self._manifest.has_test_rows or not self._best_first:
+    def held_out(self, ensemble: Ensemble) -> tuple[NDArray[Any], Prediction]:
+        """The targets of the selection rows, and what `ensemble` predicts for them."""
+        members = [read_held_out(self.store, member.name) for member in ensemble.members]
+        return members[0].y, ensemble.combine(member.prediction for member in members)
+
+    def selection_scores(self, name: str) -> dict[str, float]:
+        """One individual's, like the ensemble's; none if its predictions cannot be read."""
+        try:
+            return self._alone(name).selection_scores
+        except (EvolveError, TypeError):
             return {}
-        test = self.store.read_test_data()
+
+    @cached_property
+    def tested(self) -> Tested | None:
+        """How it does on the test rows. That takes long, so a finished run has it on disk."""
+        if not self.manifest.has_test_rows or not self.best_first:
+            return None
         baseline = self.baseline
         has_baseline = baseline and not self.store.model(baseline.name).is_pruned
-        ensembles = {
+        named = {
             "baseline": self._alone(baseline.name) if baseline and has_baseline else None,
             "best": self._best_alone,
             "ensemble": self.ensemble,
         }
-        return {
-            label: ensemble.scores(self._predictor.predict(ensemble, test["inputs"]), test["y"])
-            for label, ensemble in ensembles.items()
-            if ensemble
-        }
+        ensembles = {label: ensemble for label, ensemble in named.items() if ensemble}
+        subject = to_json(ensembles)
+        if (saved := self.store.read_tested()) and saved.subject == subject:
+            return saved
+        test, scores = self.store.read_test_data(), {}
+        for label, ensemble in ensembles.items():
+            prediction = self._predictor.predict(ensemble, test["inputs"])
+            scores[label] = ensemble.scores(prediction, test["y"])
+        return Tested(subject, scores, test["y"], prediction)
+
+    @property
+    def test_scores(self) -> dict[str, dict[str, float]]:
+        """Scores of the baseline, the best and the ensemble on the test rows, if there are any."""
+        return self.tested.scores if self.tested else {}
+
+    def report(self) -> "Report":
+        from .report import Report
+
+        return Report(self)
 
 
 def load(run: str | os.PathLike[str], predict: Function | str | None = None) -> Run:

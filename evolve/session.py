@@ -15,8 +15,9 @@ import cloudpickle
 from . import initial, restart
 from .commands.arguments import located
 from .constraints import constraint_of, refuse_forbidden
-from .errors import InputError, Interrupted, in_file, one_line
+from .errors import EvolveError, InputError, Interrupted, in_file, one_line
 from .evaluator import Evaluator
+from .finishing import save_report, save_test_outcome
 from .functions import Function, describe, unpickle
 from .limits import Clock, DefaultTimeout
 from .loop import Loop
@@ -244,13 +245,20 @@ class Session:
             with self.progress:
                 loop.run()
         except Interrupted:
-            say("\n".join(summary(Run(folder))))
+            self._conclude(Run(folder))
+            raise
+        except EvolveError:
+            save_report(Run(folder), say)
             raise
         del loop, results  # the run is about to be read again
         run = Run(folder, self.predict)
-        if run.test_scores:
-            folder.write_test_scores(run.test_scores)
+        save_test_outcome(run)
         if len(run.records) == earlier:
             say("This run had already finished, so nothing was trained.")
-        say("\n".join(summary(run)))
+        self._conclude(run)
         return run
+
+    def _conclude(self, run: Run) -> None:
+        self.progress.say("\n".join(summary(run)))
+        if save_report(run, self.progress.say):
+            self.progress.say(f"Report    {Path(run.store.shown, run.store.report.name)}")

@@ -1,5 +1,7 @@
 """The few lines that tell what a run found."""
 
+import shlex
+
 from .deeppavlov import is_pipeline
 from .progress import Status
 from .run import Run
@@ -54,37 +56,52 @@ def result_lines(run: Run) -> list[str]:
         lines[0] += ", after its first training only"
     if len(stages := run.schedule) > 1:
         lines.append(
-            f"Schedule  {len(stages)} trainings made it, not its last config alone: "
-            f"see schedule.json, or {run.store.command('replay')}"
+            f"Schedule  {len(stages)} trainings made it, not its last config: schedule.json"
         )
     return lines + ensemble_lines(run)
 
 
-def go_on_line(run: Run) -> list[str]:
-    ended_by = run.state.ended_by or "signal"
-    more = " --retry-failed" if ended_by == "failures" else ""
-    if ended_by in names_in("limits"):
-        more = f" {flag(ended_by)} ..."
-    is_over = ended_by == "exhausted" or (ended_by, run.settings.strategy) == (
-        "generations",
-        "replay",
-    )
-    return [] if is_over else [f"Go on     {run.store.command('resume')}{more}"]
+def next_steps(run: Run) -> dict[str, str]:
+    """The commands that make sense now, by what they are for."""
+    store, settings, ended_by = run.store, run.settings, run.state.ended_by
+    steps = {}
+    if run.ensemble and (settings.model or settings.predict):
+        steps["Predict"] = f"{store.command('predict')} DATA --out predictions.csv"
+    if run.has_winner and is_pipeline(run.best.config):
+        steps["Use it"] = (
+            f"python -m deeppavlov interact {shlex.quote(f'{store.shown}/best_model.json')}"
+        )
+    is_replay = settings.strategy == "replay"
+    if run.has_winner and len(run.schedule) > 1 and not is_replay:
+        steps["Retrain"] = store.command("replay")
+    if ended_by != "exhausted" and not (is_replay and ended_by == "generations"):
+        more = " --retry-failed" if ended_by == "failures" else ""
+        if ended_by in names_in("limits"):
+            more = f" {flag(ended_by)} {_more_of(run, ended_by)}"
+        steps["Go on"] = store.command("resume") + more
+    return steps
+
+
+def _more_of(run: Run, limit: str) -> str:
+    """Twice the limit, as an example."""
+    doubled = 2 * run.settings.limits.get(limit, 0)
+    if limit == "target_score" or not 0 < doubled < 1e12:
+        return "..."
+    return span(doubled) if limit == "time" else str(doubled)
+
+
+def in_columns(entries: dict[str, str]) -> list[str]:
+    return [f"{label:<10}{text}" for label, text in entries.items()]
 
 
 def summary(run: Run) -> list[str]:
     status, store = Status.of(run.records.values()), run.store
-    lines = [
+    return [
         f"Ended after {status.evaluations} evaluations{status.remarks} "
         f"in {span(run.state.seconds)}: {ending(run)}.",
         *result_lines(run),
-        *([] if run.state.ended_by in (None, "signal") else test_lines(run)),
+        *(test_lines(run) if run.state.has_finished else []),
         f"Results   {store.shown} (best_config.json, results.csv)",
+        *([f"Failures  {store.command('status')}"] if status.failures else []),
+        *in_columns(next_steps(run)),
     ]
-    if run.has_winner and is_pipeline(run.best.config):
-        lines.append(f"Use it    python -m deeppavlov interact {store.shown}/best_model.json")
-    if status.failures:
-        lines.append(f"Failures  {store.command('status')}")
-    if run.ensemble and (run.settings.model or run.settings.predict):
-        lines.append(f"Predict   {store.command('predict')} DATA --out predictions.csv")
-    return lines + go_on_line(run)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import EVOLVE, ROOT, cli
+from jupyter_client import KernelManager
 
 from evolve.settings import Settings
 
@@ -30,9 +31,10 @@ def test_help_imports_nothing_heavy():
 
 
 def test_only_the_workers_of_a_run_import_torch():
-    assert "torch" not in modules_after(
-        f"import evolve.cli; assert not evolve.cli.main({SHORT_RUN})"
-    )
+    # With a single input, the report would load the networks to draw their curve.
+    Path("t.csv").write_text("a,b,y\n" + "".join(f"{i % 7},{i % 5},{i / 3}\n" for i in range(30)))
+    fit = ["fit", "t.csv", "--target", "y", "--evaluations", "2"]
+    assert "torch" not in modules_after(f"import evolve.cli; assert not evolve.cli.main({fit})")
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,7 @@ def test_a_printed_config_runs_as_a_file():
     assert "Results   runs/mine-" in cli("run", "mine.yaml", "--evaluations", 1).stdout
 
 
-def test_a_terminal_gets_a_live_line():
+def test_a_terminal_gets_a_live_view():
     ours, theirs = pty.openpty()
     process = subprocess.Popen(
         EVOLVE + SHORT_RUN, stdout=theirs, env={**os.environ, "TERM": "xterm"}
@@ -73,7 +75,33 @@ def test_a_terminal_gets_a_live_line():
         while chunk := os.read(ours, 4096):
             shown += chunk
     assert process.wait() == 0
-    assert re.search(rb"\x1b\[.*generation 0 .*Best", shown, re.DOTALL)
+    assert re.search(rb"\x1b\[.*generation 0 .*0   cpu  .*Best.*report.html", shown, re.DOTALL)
+
+
+def test_a_notebook_gets_a_progress_bar(monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(Path("ipython").absolute()))
+    cell = (
+        "import evolve, time\nevolve.search(lambda c: time.sleep(0.1) or c['x'], "
+        "{'x': evolve.Range(0, 1)}, direction='minimize', evaluations=16, workers=1)"
+    )
+    manager, messages = KernelManager(transport="ipc"), []
+    manager.start_kernel()
+    try:
+        (client := manager.client()).start_channels()
+        client.wait_for_ready(60)
+        reply = client.execute_interactive(cell, timeout=60, output_hook=messages.append)
+        client.stop_channels()
+    finally:
+        manager.shutdown_kernel(now=True)
+    assert reply["content"]["status"] == "ok"
+    contents = [message["content"] for message in messages]
+    bars = [content["data"].get("text/html", "") for content in contents if "data" in content]
+    assert any(
+        re.search(r'<progress value="0\.\d+".*left.*best.*cpu', bar, re.DOTALL) for bar in bars
+    )
+    printed = "".join(content["text"] for content in contents if content.get("name") == "stdout")
+    assert "Best" in printed
+    assert "generation 1 |" not in printed
 
 
 def test_the_docs_name_every_setting_and_command():
@@ -117,3 +145,4 @@ def test_an_installed_package_runs_outside_the_checkout(source, tmp_path):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     run("env/bin/evolve", *SHORT_RUN)
     assert Path("run/ensemble.json").exists()
+    assert Path("run/report.html").exists()

@@ -199,7 +199,10 @@ def test_the_members_of_a_stack_that_fails_run_singly(monkeypatch):
 
 
 def test_the_bundled_example_from_the_command_line():
-    assert "evolve replay run" in cli("run", "own_pbt", "--generations", 3, "--out", "run").stdout
+    assert (
+        "Retrain   evolve replay run"
+        in cli("run", "own_pbt", "--generations", 3, "--out", "run").stdout
+    )
     assert "the schedule was replayed" in cli("replay", "run", "--out", "again").stdout
     assert evolve.load("again").best.score == evolve.load("run").best.score
     assert Path("again/schedule.json").exists()

@@ -88,6 +88,7 @@ def test_reading_a_run_unpickles_nothing():
         Path(f"run/{role}.pkl").write_bytes(pickle.dumps(Trap()))
     Path("rows.csv").write_text("x,group\n0.5,a\n")
     cli("status", "run")
+    cli("report", "run")
     cli("predict", "run", "rows.csv")
     Path("run/ensemble.json").unlink()
     for path in Path("run").glob("*/*/predictions.npz"):

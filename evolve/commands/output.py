@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 
 from ..pool.retries import OUT_OF_GPU_MEMORY
 from ..scoring import BadScore, flatten
+from ..store.files import last_lines
 
 # Lines longer than this are passed over.
 BLOCK_BYTES = 1 << 22
-TAIL_BYTES = 1 << 16
 COUNTERS = ("step", "total_steps")
 _NUMBER = rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf|infinity)"
 _CANDIDATE = re.compile(rb"\n[ \t]*(\{.*\}|" + _NUMBER + rb")[ \t]*(?=\n)", re.IGNORECASE)
@@ -65,12 +65,6 @@ def _candidates_backward(path: Path) -> Iterator[bytes]:
             yield from reversed(_candidates(lines))
 
 
-def _tail(path: Path) -> list[str]:
-    with path.open("rb") as log:
-        log.seek(max(0, log.seek(0, os.SEEK_END) - TAIL_BYTES))
-        return [line for line in log.read().decode(errors="replace").splitlines() if line.strip()]
-
-
 def final_score(path: Path, metric: str | None, only_by_name: bool) -> float | Entries:
     """What a function would have returned. Objects after the score's line add their metrics."""
     name, number = metric or "score", None
@@ -99,7 +93,7 @@ def final_score(path: Path, metric: str | None, only_by_name: bool) -> float | E
     if last and not only_by_name:
         return last
     wanted = f"a JSON object with '{metric or 'score'}'"
-    lines = _tail(path)
+    lines = last_lines(path)
     raise BadScore(
         f"the command printed no line that is {'' if only_by_name else 'a number or '}{wanted}; "
         + (f"its last line was {lines[-1][-200:]!r}" if lines else "its standard output was empty")
@@ -108,7 +102,7 @@ def final_score(path: Path, metric: str | None, only_by_name: bool) -> float | E
 
 def last_words(err: Path, out: Path) -> str:
     """The line that best tells why a command failed. Launchers print their own after it."""
-    lines = _tail(err) or _tail(out)
+    lines = last_lines(err) or last_lines(out)
     raised = [line for line in lines if _RAISED.search(line)]
     telling = [line for line in raised if OUT_OF_GPU_MEMORY.search(line)]
     return (telling or raised or lines or [""])[-1]

@@ -43,6 +43,7 @@ class ChoiceGene:
 
     place: Place
     count: int
+    labels: tuple[str, ...] = ()
 
     @property
     def is_fixed(self) -> bool:

@@ -1,6 +1,8 @@
 """Finding and checking the markers of a config."""
 
 import difflib
+import itertools
+import json
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -61,6 +63,22 @@ def _bounds(key: str, value: Any, check: Check) -> tuple[float, float]:
     if low > high:
         raise bad_value(key, value, f"which runs backwards. Write {value[::-1]}.")
     return low, high
+
+
+def option_label(option: Any) -> str:
+    """A few words for an option: what is fixed in it."""
+    if isinstance(option, list):
+        return f"[{', '.join(map(option_label, option[:8]))}{', ...' * (len(option) > 8)}]"
+    if not isinstance(option, dict):
+        return option if option and isinstance(option, str) else json.dumps(option)
+    if marker := next((name for name in option if name in OPTIONS), None):
+        return f"a {marker.partition('_')[2]}"
+    fixed = ((k, v) for k, v in option.items() if not isinstance(v, dict))
+    entries = [
+        v if isinstance(v, str) else f"{k}: {option_label(v)}"
+        for k, v in itertools.islice(fixed, 4)
+    ]
+    return ", ".join(entries or list(option)[:4]) or "{}"
 
 
 class MarkerParser:
@@ -182,7 +200,14 @@ class MarkerParser:
             raise bad_value(
                 join(place.key, marker), options, "but it must list the options. Write [a, b, c]."
             )
-        column = self._add(ChoiceGene(_perturbing(place, spec, default=False), len(options)), 0)
+        column = self._add(
+            ChoiceGene(
+                _perturbing(place, spec, default=False),
+                len(options),
+                tuple(map(option_label, options)),
+            ),
+            0,
+        )
         nodes = [
             self.parse(option, Place(place.key, f"{place.name}#{i}", Condition(column, i, i)))
             for i, option in enumerate(options)

@@ -3,5 +3,6 @@
 from .folder import Manifest, RunFolder, State
 from .model_folder import ModelFolder
 from .population_folder import PopulationFolder
+from .tested import Tested
 
-__all__ = ["Manifest", "ModelFolder", "PopulationFolder", "RunFolder", "State"]
+__all__ = ["Manifest", "ModelFolder", "PopulationFolder", "RunFolder", "State", "Tested"]

@@ -21,6 +21,8 @@ Arrays = dict[str, NDArray[Any]]
 Notify = Callable[[str], None]
 _compact = json.JSONEncoder(default=vars).encode
 PARTIAL = ".partial"
+TAIL_BYTES = 1 << 16
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # With indentation, a value ends its line, and text would end it with a quote.
 _BARE_EXPONENT = re.compile(r"( -?\d)(?=e[-+]\d+,?$)", re.MULTILINE)
 _FORMULA = re.compile(r"[=@\t\r].|[-+](?![\d.]+([eE][-+]?\d+)?$).", re.DOTALL)
@@ -100,6 +102,16 @@ def read_if_whole(path: Path, build: Callable[..., Record], notify: Notify) -> R
     except DamagedFile as damage:
         notify(f"{damage} A resumed run writes it again.")
         return None
+
+
+def last_lines(log: Path) -> list[str]:
+    """Those near the end that are not blank, without a terminal's colours."""
+    if not log.exists():
+        return []
+    with log.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+        text = _COLOUR.sub("", file.read(TAIL_BYTES).decode(errors="replace"))
+    return [line for line in text.splitlines() if line.strip()]
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

@@ -35,6 +35,7 @@ from .files import (
 from .formats import FORMAT, upgraded
 from .model_folder import ModelFolder
 from .population_folder import PopulationFolder
+from .tested import Tested
 
 LOCK = ".evolve.lock"
 PROBE_BYTES = 1 << 18
@@ -85,6 +86,10 @@ class State:
     ended_by: str | None = None
     slot_seconds: float = 0.0
     live: dict[str, Any] | None = None
+
+    @property
+    def has_finished(self) -> bool:
+        return self.ended_by not in (None, "signal", "error", "failures")
 
 
 def _saved_settings(settings: Settings) -> dict[str, Any]:
@@ -203,6 +208,7 @@ class RunFolder:
 
     def write_data(self, training: Arrays, test: Arrays | None) -> None:
         write_arrays(self.path / "data.npz", training)
+        (self.path / "tested.npz").unlink(missing_ok=True)  # the test rows may be others now
         if test:
             write_arrays(self.path / "test.npz", test)
         else:
@@ -294,8 +300,19 @@ class RunFolder:
         """The DeepPavlov config that loads the best individual's own files."""
         write_json(self.path / "best_model.json", config, config_json)
 
-    def write_test_scores(self, scores: dict[str, dict[str, float]]) -> None:
-        write_json(self.path / "test_scores.json", scores)
+    def write_tested(self, tested: Tested) -> None:
+        write_json(self.path / "test_scores.json", tested.scores)
+        write_arrays(self.path / "tested.npz", tested.arrays())
+
+    def read_tested(self) -> Tested | None:
+        try:
+            return Tested.of(**read_arrays(self.path / "tested.npz"))
+        except DamagedFile:
+            return None
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
 
     def write_table(self, columns: list[str], rows: Iterable[dict[str, Any]]) -> None:
         def cell(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """One `population_i/model_j` folder."""
 
+import json
 import math
 import shutil
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from ..records import PREDICTIONS, Individual, Result
 from .files import (
     DamagedFile,
     config_json,
+    last_lines,
     read_if_whole,
     read_json,
     record_json,
@@ -112,6 +114,16 @@ class ModelFolder:
         """JSON has no NaN, so a report that is not finite is null."""
         finite = [{k: v if math.isfinite(v) else None for k, v in each.items()} for each in points]
         (self.path / "curves.json").write_text(to_json(finite))
+
+    def read_curves(self) -> list[dict[str, Any]]:
+        """Nothing if the file is missing or damaged."""
+        try:
+            return json.loads((self.path / "curves.json").read_bytes())
+        except (OSError, ValueError):
+            return []
+
+    def log_end(self, lines: int) -> str:
+        return "\n".join(line[:300] for line in last_lines(self.err)[-lines:])
 
     def seal(self, beside_weights: bool) -> dict[str, int]:
         """Put on disk what predicting needs, before a result vouches for it; return the sizes."""

@@ -27,6 +27,11 @@ def encode(data: Any, facts: Facts, reading: Mapping[str, Any]) -> Inputs:
     return Inputs(table_data.encode_rows(data, facts, **reading))
 
 
+def lone_input(facts: Facts) -> tuple[str, str] | None:
+    first, *others = facts["columns"]
+    return None if others or "categories" in first else (first["name"], facts["target"])
+
+
 def check(config: dict[str, Any]) -> None:
     parse_config(config)
 
