@@ -85,6 +85,7 @@ class Session:
     predict: Function | None = None
     constraint: Function | None = None
     retry_failed: bool = False
+    writes_report: bool = True
     clock: Clock = field(default_factory=Clock)
 
     def start(self, manifest: Manifest, data: Data | None, source: str) -> Run:
@@ -248,7 +249,7 @@ class Session:
             self._conclude(Run(folder))
             raise
         except EvolveError:
-            save_report(Run(folder), say)
+            self._report(Run(folder))
             raise
         del loop, results  # the run is about to be read again
         run = Run(folder, self.predict)
@@ -260,5 +261,8 @@ class Session:
 
     def _conclude(self, run: Run) -> None:
         self.progress.say("\n".join(summary(run)))
-        if save_report(run, self.progress.say):
+        self._report(run)
+
+    def _report(self, run: Run) -> None:
+        if self.writes_report and save_report(run, self.progress.say):
             self.progress.say(f"Report    {Path(run.store.shown, run.store.report.name)}")

@@ -17,7 +17,7 @@ DEFAULT_GENERATIONS = 20
 PBT_DEFAULTS = {"mutation_probability": 1.0, "mutation_power": 0.2}
 OBJECTIVES = ("function", "command", "model")
 # If one of these differs between two runs, so may the score of one config.
-SCORING = (*OBJECTIVES, "metric", "direction", "repeats", "train_partition")
+SCORING = (*OBJECTIVES, "metric", "direction", "repeats", "folds", "train_partition")
 
 
 def _setting(check: Check, default: Any, group: str, description: str, also: str = "") -> Any:
@@ -93,7 +93,7 @@ class Settings:
     command: list[str] | None = _setting(
         _command, None, "objective", "any program instead, with {config} or {dotted.key} in it"
     )
-    model: str | None = _setting(text, None, "objective", "a built-in model: mlp or cnn")
+    model: str | None = _setting(text, None, "objective", "a built-in model, such as mlp or sklearn")
     direction: str | None = _setting(
         one_of("minimize", "maximize"), None, "objective", "minimize or maximize"
     )
@@ -102,6 +102,9 @@ class Settings:
     )
     repeats: int = _setting(
         integer(1, 1000), 1, "objective", "trainings per individual, whose scores are averaged"
+    )
+    folds: int | None = _setting(
+        integer(2, 100_000), None, "objective", "call it once for each fold, and average the scores"
     )
     train_partition: int = _setting(
         integer(1, 100_000),
@@ -292,6 +295,10 @@ class Settings:
                 self.predict,
                 "but built-in models predict by themselves. Remove it.",
             )
+        if self.model and self.folds:
+            raise bad_value("evolve.folds", self.folds, "but a built-in model takes data.folds.")
+        if self.folds and self.inherits_weights:
+            raise ConfigError("folds cannot share kept weights: they have seen every fold's rows.")
         if self.initial and self.path_to_population:
             raise ConfigError("initial and start_from_population both say how to begin. Keep one.")
         if self.strategy == "pbt" and (self.elites or self.population < 2):

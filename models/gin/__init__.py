@@ -1,0 +1,1 @@
+"""The `gin` model: networks for graphs."""
