@@ -13,7 +13,7 @@ from .ensemble import Ensemble, Prediction, build_ensemble
 from .errors import EvolveError, InputError, in_file
 from .functions import Function, load_function
 from .plugins import find_model
-from .predictors import FunctionPredictor, ModelPredictor
+from .predictors import FunctionPredictor, ModelPredictor, inputs_of
 from .records import Ranking, Result
 from .results_table import results_table
 from .schedules import Stage, schedule
@@ -211,8 +211,9 @@ class Run:
         if (saved := self.store.read_tested()) and saved.subject == subject:
             return saved
         test, scores = self.store.read_test_data(), {}
+        inputs = inputs_of(find_model(str(self.settings.model)), test)
         for label, ensemble in ensembles.items():
-            prediction = self._predictor.predict(ensemble, test["inputs"])
+            prediction = self._predictor.predict(ensemble, inputs)
             scores[label] = ensemble.scores(prediction, test["y"])
         return Tested(subject, scores, test["y"], prediction)
 

@@ -1,0 +1,52 @@
+"""The classes of images or graphs. Their labels are matched without regard to case."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evolve.errors import InputError, nearest
+from evolve.tables.reader import MAX_LABELS
+
+MIN_ROWS = 10
+
+
+class HasLabels(Protocol):
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def labels(self) -> NDArray[Any]: ...
+
+
+def require_rows(source: str, count: int, noun: str) -> None:
+    if count < MIN_ROWS:
+        raise InputError(f"{source} has {count} {noun}s to train on. Give {MIN_ROWS} or more.")
+
+
+def classes_of(parts: Sequence[HasLabels], noun: str) -> list[Any]:
+    labels = np.concatenate([part.labels for part in parts])
+    classes = list({str(label).casefold(): label for label in np.unique(labels).tolist()}.values())
+    for part in parts:
+        require_rows(part.source, len(part.labels), noun)
+    if not 2 <= len(classes) <= min(MAX_LABELS, len(labels) / 2):
+        raise InputError(
+            f"{parts[0].source} has {len(classes):,} class(es) in {len(labels):,} {noun}s. "
+            f"Give 2 to {MAX_LABELS:,} classes, with several {noun}s of each."
+        )
+    return classes
+
+
+def positions(found: HasLabels, classes: list[Any], noun: str) -> NDArray[np.intp]:
+    position = {str(label).casefold(): index for index, label in enumerate(classes)}
+    labels, inverse = np.unique(found.labels, return_inverse=True)
+    for label in (label for label in labels if str(label).casefold() not in position):
+        advice = nearest(label, map(str, classes))
+        raise InputError(f"{found.source}: no training {noun} is of the class '{label}'. {advice}")
+    return np.array([position[str(label).casefold()] for label in labels])[inverse]
+
+
+def task_line(classes: list[Any]) -> str:
+    listed = f"{', '.join(map(str, classes[:12]))}{', ...' if classes[12:] else ''}"
+    return f"Task      classification, {len(classes)} classes: {listed}"

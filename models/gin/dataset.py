@@ -1,0 +1,137 @@
+"""The `data` section of a model for graphs: the splits, the classes and the features."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evolve.config import locate
+from evolve.errors import ConfigError, InputError
+from evolve.plugins import Data, Facts
+from evolve.schema import integer, list_of, one_of, option, parse, text
+from evolve.store.files import Arrays
+
+from ..classes import classes_of, positions, require_rows, task_line
+from ..shares import draw_share, path_or_share
+from ..splits import ALWAYS_TRAINED, CLASSIFICATION_METRICS, assign_folds, with_parts, with_valid
+from . import features, tu
+from .graphs import Graphs
+from .synthetic import PROBLEMS
+from .tu import Collected
+
+# Above this, one hold-out measures well enough and costs a fifth as much.
+MAX_GRAPHS_FOR_FOLDS = 5000
+SYNTHETIC_TEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class DataSection:
+    train: tuple[str, ...] | None = option(list_of(text), None)
+    synthetic: str | None = option(one_of(*PROBLEMS), None)
+    valid: str | None = option(text, None)
+    test: str | float | None = option(path_or_share, None)
+    folds: int | None = option(integer(1, 100), None)
+    drop: tuple[str, ...] = option(list_of(one_of(*tu.FEATURES)), ())
+
+
+def _open(
+    section: DataSection, folders: Sequence[Path], notes: list[str]
+) -> tuple[list[Collected], dict[str, Collected], list[Path]]:
+    """The training parts, the other splits, and the paths that were read."""
+    train = [locate("data.train", name, folders) for name in section.train or ()]
+    if not train and not section.synthetic:
+        raise ConfigError(
+            "data.train must name a folder or a zip of graphs in the TU format. Give --set "
+            "data.train=PATH, or try generated ones: evolve run graphs --set data.synthetic=bonds"
+        )
+    others = {
+        split: locate(f"data.{split}", name, folders)
+        for split in ("valid", "test")
+        if isinstance(name := getattr(section, split), str)
+    }
+    paths = [*train, *others.values()]
+    if len(set(paths)) < len(paths):
+        raise ConfigError(
+            "train, valid and test share a path, which flatters the scores. Give each its own "
+            "graphs, or give data.test a share such as 0.2."
+        )
+    kept = [name for name in tu.FEATURES if name not in section.drop]
+    found = [tu.read(path, True, kept, notes) for path in paths]
+    if not train:
+        found.insert(0, PROBLEMS[str(section.synthetic)]())
+    described = features.describe(found[0].graphs)
+    found = [f._replace(graphs=features.conformed(f.source, f.graphs, described)) for f in found]
+    count = len(found) - len(others)
+    return found[:count], dict(zip(others, found[count:], strict=True)), paths
+
+
+def _features_line(facts: Facts) -> str:
+    named = [
+        f"{len(found) if isinstance(found, list) else found} {name.replace('_', ' ')[:-1]}(s)"
+        for name, found in facts["features"].items()
+    ]
+    return f"Inputs    {', '.join([*named, 'the degree'])}"
+
+
+def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
+    section, notes = parse(DataSection, "data", written or {}), list[str]()
+    parts, others, paths = _open(section, folders, notes)
+    classes, source = classes_of(parts, "graph"), parts[0].source
+    if all(label.removeprefix("-").isdecimal() for label in classes):
+        classes = sorted(map(int, classes))
+    graphs = Graphs.joined([part.graphs for part in parts])
+    y = np.concatenate([positions(part, classes, "graph") for part in parts])
+    rest = {split: (f.graphs, positions(f, classes, "graph")) for split, f in others.items()}
+    part = np.repeat(np.arange(len(parts)), [len(each.labels) for each in parts])
+    share = section.test or (None if section.train else SYNTHETIC_TEST_SHARE)
+    if isinstance(share, float):
+        drawn = draw_share(y, share, seed)
+        require_rows(f"Less its test share, {source}", int((~drawn).sum()), "graph")
+        rest["test"] = graphs.take(np.flatnonzero(drawn)), y[drawn]
+        graphs, y, part = graphs.take(np.flatnonzero(~drawn)), y[~drawn], part[~drawn]
+    facts: Facts = {"classes": classes, "rows": len(y), **features.fit(graphs)}
+
+    def rows(some: Graphs, own_y: Any) -> Arrays:
+        return {**features.encode(some, facts).arrays(), "y": own_y}
+
+    training, test = rows(graphs, y), rows(*rest["test"]) if "test" in rest else None
+    if "valid" in rest:
+        training = with_valid(training, rows(*rest["valid"]))
+    else:
+        folds = section.folds or (5 if len(y) <= MAX_GRAPHS_FOR_FOLDS else 1)
+        training["fold"] = assign_folds(y, folds, seed)
+    folds, held_out = training["fold"].max() + 1, (training["fold"] != ALWAYS_TRAINED).sum()
+    summary = [
+        f"Data      {source}: {len(y):,} graphs with {graphs.sizes.sum():,} nodes and "
+        f"{graphs.edge_bounds[-1] // 2:,} edges; "
+        + (f"{folds} folds" if folds > 1 else f"{held_out:,} held out")
+        + (f"; {len(test['y']):,} test graphs" if test else ""),
+        task_line(classes),
+        _features_line(facts),
+        *notes,
+    ]
+    training = with_parts(training, np.bincount(part).tolist())
+    sources = [path for path in paths if path.is_file()]
+    return Data(facts, training, test, CLASSIFICATION_METRICS, sources, summary, "graphs")
+
+
+def encode(data: Any, facts: Facts) -> Graphs:
+    if not isinstance(data, str | os.PathLike):
+        raise InputError(
+            f"This run predicts from graphs, not from a {type(data).__name__}. "
+            "Give the path of a folder or a zip in the TU format."
+        )
+    if not (path := Path(data).expanduser()).exists():
+        raise InputError(f"There is no file or folder {data}. Check the path.")
+    found = tu.read(path, False, facts["features"], [])
+    graphs = features.conformed(found.source, found.graphs, facts["features"])
+    if unknown := features.unknown_labels(graphs, facts):
+        logging.getLogger("evolve").warning(
+            f"{path} has node labels that no training graph had, and that count as no label: "
+            f"{', '.join(unknown[:8])}{', ...' if unknown[8:] else ''}"
+        )
+    return features.encode(graphs, facts)
