@@ -84,9 +84,8 @@ def loader_loop(data, kind, units, device):
     """A function that trains for so many epochs. The data set is of the kind that TUDataset is."""
     graphs, items = Graphs.of(data.training), []
     for graph, y in zip(graphs.one_by_one(), data.training["y"], strict=True):
-        owners = np.repeat(np.arange(graph.sizes[0]), graph.nodes["degrees"])
-        edges = torch.tensor(np.stack([graph.edges["neighbours"], owners]))
-        x = Batch(graph, data.facts["kinds"], torch.device("cpu")).x
+        batch = Batch(graph, data.facts["kinds"], torch.device("cpu"))
+        x, edges = batch.x, torch.stack([batch.neighbours, batch.owners])
         items.append(Data(x, edges, y=torch.tensor([y])))
     stored = InMemoryDataset()
     stored.data, stored.slices = stored.collate(items)
@@ -132,6 +131,8 @@ def main():
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     devices.keep_freed_memory()  # as in a worker; the loader loop gains from it too
+    # On a CPU, the process's own time is blind to whatever else the machine does.
+    clock = time.process_time if arguments.device.type == "cpu" else time.perf_counter
     print("| Graphs | Aggregation | Loader loop | evolve | Ratio |\n|---|---|---|---|---|")
     for name in arguments.sets:
         data = dataset.read({"train": f"{name}.zip"}, [arguments.folder], 0)
@@ -141,9 +142,9 @@ def main():
             rates = [[], []]
             for _ in range(arguments.rounds + 1):
                 for train, found in zip(sides, rates, strict=True):
-                    started = time.perf_counter()
+                    started = clock()
                     train(epochs)  # its last line waits for the GPU
-                    found.append(epochs / (time.perf_counter() - started))
+                    found.append(epochs / (clock() - started))
             usual, own = (statistics.median(found[1:]) for found in rates)
             print(f"| {name} | {kind} | {usual:.1f} | {own:.1f} | {own / usual:.1f}x |", flush=True)
 

@@ -1,4 +1,4 @@
-"""Some graphs as one graph on a device, and the sums and maxima over each node's neighbours."""
+"""Some graphs as one graph on a device, with sums and maxima over neighbours and over graphs."""
 
 import warnings
 from functools import cached_property
@@ -10,9 +10,13 @@ from torch import Tensor
 from torch_geometric.utils import scatter, spmm
 
 from .. import devices
-from .graphs import Graphs, bounds
+from .graphs import Counts, Graphs, bounds, runs
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+
+
+def _product(matrix: Tensor, x: Tensor) -> Tensor:
+    return spmm(matrix, x) if x.dim() == 2 else torch.stack([spmm(matrix, each) for each in x])
 
 
 class _NeighbourSum(torch.autograd.Function):
@@ -21,45 +25,78 @@ class _NeighbourSum(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, adjacency: Tensor) -> Tensor:
         context.adjacency = adjacency
-        return spmm(adjacency, x)
+        return _product(adjacency, x)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return spmm(context.adjacency, gradient.contiguous()), None
+        return _product(context.adjacency, gradient.contiguous()), None
+
+
+class _GraphSum(torch.autograd.Function):
+    """As `global_add_pool`, whose scatter and gather would take a sixth of a step."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, membership: Tensor, graph: Tensor) -> Tensor:
+        context.graph = graph
+        return spmm(membership, x)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.contiguous().index_select(0, context.graph), None, None
 
 
 class Batch:
-    """`x` is (node, feature): the node's kind as one of `kinds` flags, and its numbers."""
+    """`x` is (node, feature): the node's kind as one of `kinds` flags, and its numbers.
+
+    The nodes are sorted by degree, and `order` says where each came from. There are `counts`
+    nodes of each of the distinct `degrees`.
+    """
 
     def __init__(self, graphs: Graphs, kinds: int, device: torch.device) -> None:
-        self.count, degrees = len(graphs), graphs.nodes["degrees"]
-        flags = graphs.nodes["kinds"][:, None] == np.arange(kinds)
+        self._device, nodes = device, graphs.nodes
+        self.order = order = nodes["degrees"].argsort(kind="stable")
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        degrees, graph = nodes["degrees"][order], np.repeat(np.arange(len(graphs)), graphs.sizes)
+        self.degrees = np.flatnonzero(counts := np.bincount(degrees))
+        self.counts: list[int] = counts[self.degrees].tolist()
         starts = np.repeat(graphs.node_bounds[:-1], np.diff(graphs.edge_bounds))
-        arrays = (
-            np.concatenate([flags, graphs.nodes["numbers"]], axis=1),
-            np.repeat(np.arange(self.count), graphs.sizes),
-            degrees.astype(np.float32)[:, None],
-            bounds(degrees),
-            graphs.edges["neighbours"] + starts,
-        )
-        self.x, self.graph, self.degrees, limits, self._neighbours = (
-            torch.from_numpy(array).to(device) for array in arrays
-        )
-        ones, size = self.x.new_ones(len(starts)), (len(degrees), len(degrees))
-        self._adjacency = torch.sparse_csr_tensor(
-            limits, self._neighbours, ones, size, check_invariants=False
-        )
+        neighbours = (graphs.edges["neighbours"] + starts)[runs(bounds(nodes["degrees"]), order)]
+        self._adjacency = self._sparse(degrees, place[neighbours], len(order))
+        self._membership = self._sparse(graphs.sizes, place, len(order))
+        self.neighbours, self._graph = self._adjacency.col_indices(), self.tensor(graph[order])
+        flags = nodes["kinds"][:, None] == np.arange(kinds)
+        self.x = self.tensor(np.concatenate([flags, nodes["numbers"]], axis=1).take(order, axis=0))
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+    def _sparse(self, lengths: Counts, columns: Counts, width: int) -> Tensor:
+        parts = bounds(lengths), columns, np.ones(len(columns), np.float32)
+        limits, indices, ones = map(self.tensor, parts)
+        size = (len(lengths), width)
+        return torch.sparse_csr_tensor(limits, indices, ones, size, check_invariants=False)
 
     @cached_property
-    def _owners(self) -> Tensor:
+    def degree(self) -> Tensor:
+        """(node, 1)"""
+        return self.tensor(np.repeat(self.degrees.astype(np.float32), self.counts)[:, None])
+
+    @cached_property
+    def owners(self) -> Tensor:
+        """For each of `neighbours`, the node whose neighbour it is."""
         degrees = self._adjacency.crow_indices().diff()
-        return torch.repeat_interleave(degrees, output_size=len(self._neighbours))
+        return torch.repeat_interleave(degrees, output_size=len(self.neighbours))
 
     def neighbour_sum(self, x: Tensor) -> Tensor:
-        return _NeighbourSum.apply(x, self._adjacency)  # type: ignore[no-untyped-call]
+        """`x` is (node, feature), or a stack of such."""
+        return _NeighbourSum.apply(x, self._adjacency)
 
     def neighbour_max(self, x: Tensor) -> Tensor:
         """0 for an isolated node."""
         if devices.is_gpu(x.device):  # its sparse product can only sum
-            return scatter(x[self._neighbours], self._owners, 0, len(x), "max")
+            return scatter(x[self.neighbours], self.owners, 0, len(x), "max")
         return spmm(self._adjacency, x, "max")
+
+    def graph_sum(self, x: Tensor) -> Tensor:
+        return _GraphSum.apply(x, self._membership, self._graph)

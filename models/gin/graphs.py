@@ -18,7 +18,7 @@ def bounds(counts: Counts) -> Counts:
     return np.concatenate([[0], counts.cumsum()])
 
 
-def _runs(limits: Counts, rows: Counts) -> Counts:
+def runs(limits: Counts, rows: Counts) -> Counts:
     """The positions in each of these runs, one run after the other."""
     starts, lengths = limits[rows], limits[rows + 1] - limits[rows]
     return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
@@ -48,7 +48,7 @@ class Graphs:
         return bounds(self.nodes["degrees"])[self.node_bounds]
 
     def take(self, rows: Counts) -> Self:
-        nodes, edges = _runs(self.node_bounds, rows), _runs(self.edge_bounds, rows)
+        nodes, edges = runs(self.node_bounds, rows), runs(self.edge_bounds, rows)
         return type(self)(
             self.sizes[rows],
             {name: values.take(nodes, axis=0) for name, values in self.nodes.items()},

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch_geometric.nn import global_add_pool
 
 from . import aggregations
 from .batch import Batch
@@ -47,10 +46,9 @@ class Gin:
         # The shape of each part of the parameters, and the range of its first values.
         self._parts: list[tuple[Shape, float, float]] = []
         for inputs in [features] + [units] * (architecture.layers - 1):
-            self._add_dense(inputs, units)
-            if architecture.aggregation == "pna":
-                self._add_dense(4 * inputs, 3 * units)
-            elif architecture.aggregation == "laf":
+            is_pna = architecture.aggregation == "pna"
+            self._add_dense(inputs, units, *[aggregations.PNA_BLOCKS] * is_pna)
+            if architecture.aggregation == "laf":
                 self._parts.append(((architecture.laf_units, *aggregations.LAF_SHAPE), -1, 1))
                 self._add_dense(architecture.laf_units * inputs, units)
             self._add_normalization(units)
@@ -65,8 +63,9 @@ class Gin:
         self._sizes = [math.prod(shape) for shape, _, _ in self._parts]
         self.parameter_count = sum(self._sizes)
 
-    def _add_dense(self, inputs: int, outputs: int) -> None:
-        self._parts.append(((inputs, outputs), -(inputs**-0.5), inputs**-0.5))
+    def _add_dense(self, inputs: int, outputs: int, *blocks: int) -> None:
+        bound = (inputs * math.prod(blocks)) ** -0.5
+        self._parts.append(((*blocks, inputs, outputs), -bound, bound))
 
     def _add_normalization(self, width: int) -> None:
         self._parts += [((width,), 1, 1), ((width,), 0, 0)]
@@ -84,12 +83,13 @@ class Gin:
         self, x: Tensor, batch: Batch, parameters: Iterator[Tensor], mean_log_degree: float
     ) -> Tensor:
         """The node and its neighbours, through the first dense layer."""
-        kind, own = self.architecture.aggregation, next(parameters)
+        kind, weights = self.architecture.aggregation, next(parameters)
         if kind == "sum":
-            return (x + batch.neighbour_sum(x)) @ own
+            return (x + batch.neighbour_sum(x)) @ weights
         if kind == "pna":
-            return aggregations.pna(x, batch, mean_log_degree, next(parameters)).addmm(x, own)
-        return (aggregations.laf(x, batch, next(parameters)) @ next(parameters)).addmm(x, own)
+            return aggregations.pna(x, batch, mean_log_degree, weights)
+        learnt = aggregations.laf(x, batch, next(parameters))
+        return torch.addmm(x @ weights, learnt, next(parameters))
 
     def logits(
         self,
@@ -101,11 +101,11 @@ class Gin:
     ) -> Tensor:
         """(graph, class). `kept` is dropout's (graph, `pooled`) factor on the sums."""
         state, x = _Pass(views, statistics), batch.x
-        parameters, sums = state.parameters, [global_add_pool(x, batch.graph, batch.count)]
+        parameters, sums = state.parameters, [batch.graph_sum(x)]
         for _ in range(self.architecture.layers):
             x = state.normalized(self._aggregated(x, batch, parameters, mean_log_degree)).relu_()
             x = state.normalized(x @ next(parameters)).relu_()
-            sums.append(global_add_pool(x, batch.graph, batch.count))
+            sums.append(batch.graph_sum(x))
         # Sums grow with the graph. The inverse sinh keeps a large one from swamping its batch.
         x = state.normalized(torch.cat(sums, dim=1).asinh())
         x = x if kept is None else x * kept
