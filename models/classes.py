@@ -20,16 +20,11 @@ class HasLabels(Protocol):
     def labels(self) -> NDArray[Any]: ...
 
 
-def require_rows(source: str, count: int, noun: str) -> None:
-    if count < MIN_ROWS:
-        raise InputError(f"{source} has {count} {noun}s to train on. Give {MIN_ROWS} or more.")
-
-
 def classes_of(parts: Sequence[HasLabels], noun: str) -> list[Any]:
     labels = np.concatenate([part.labels for part in parts])
     classes = list({str(label).casefold(): label for label in np.unique(labels).tolist()}.values())
-    for part in parts:
-        require_rows(part.source, len(part.labels), noun)
+    for part in (part for part in parts if len(part.labels) < MIN_ROWS):
+        raise InputError(f"{part.source} has {len(part.labels)} {noun}s. Give {MIN_ROWS} or more.")
     if not 2 <= len(classes) <= min(MAX_LABELS, len(labels) / 2):
         raise InputError(
             f"{parts[0].source} has {len(classes):,} class(es) in {len(labels):,} {noun}s. "

@@ -1,6 +1,7 @@
 """A share of the rows as the test set, for data that comes without one."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,10 @@ from numpy.typing import NDArray
 
 from evolve.errors import bad_value
 from evolve.schema import text
+
+from .classes import MIN_ROWS
+
+SYNTHETIC_TEST_SHARE = 0.2
 
 
 def path_or_share(key: str, value: Any) -> str | float:
@@ -32,3 +37,15 @@ def draw_share(y: NDArray[Any], share: float, seed: int) -> NDArray[np.bool_]:
     drawn = np.zeros(len(y), dtype=bool)
     drawn[by_target[(np.arange(count) * len(y) + rng.integers(len(y))) // count]] = True
     return drawn
+
+
+def draw_from_parts(
+    ys: Sequence[NDArray[Any]], share: float, seed: int
+) -> list[NDArray[np.bool_]]:
+    """`draw_share` over the rows of all train files, which must each keep enough to train on."""
+    drawn = draw_share(np.concatenate(ys), share, seed)
+    masks = np.split(drawn, np.cumsum(list(map(len, ys)))[:-1])
+    if (left := min((~mask).sum() for mask in masks)) < MIN_ROWS:
+        problem = f"which leaves {left} to train on. Lower it, so that {MIN_ROWS} or more are left."
+        raise bad_value("data.test", share, problem)
+    return masks

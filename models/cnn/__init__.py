@@ -17,6 +17,15 @@ from evolve.trial import Trial
 from .config import parse_config
 
 
+def suits(path: Path) -> bool:
+    from ..gin import tu
+    from ..images import files
+
+    # A set of graphs may come with a picture.
+    has_images = files.holds_images(path) and not tu.holds_graphs(path)
+    return has_images or (path.suffix.lower() == ".npz" and path.is_file())
+
+
 def read(section: Any, folders: Sequence[Path], seed: int) -> Data:
     from ..images import dataset
 

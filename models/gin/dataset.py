@@ -15,8 +15,8 @@ from evolve.plugins import Data, Facts
 from evolve.schema import integer, list_of, one_of, option, parse, text
 from evolve.store.files import Arrays
 
-from ..classes import classes_of, positions, require_rows, task_line
-from ..shares import draw_share, path_or_share
+from ..classes import classes_of, positions, task_line
+from ..shares import SYNTHETIC_TEST_SHARE, draw_from_parts, path_or_share
 from ..splits import ALWAYS_TRAINED, CLASSIFICATION_METRICS, assign_folds, with_parts, with_valid
 from . import features, tu
 from .graphs import Graphs
@@ -25,7 +25,6 @@ from .tu import Collected
 
 # Above this, one hold-out measures well enough and costs a fifth as much.
 MAX_GRAPHS_FOR_FOLDS = 5000
-SYNTHETIC_TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -84,13 +83,12 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     if all(label.removeprefix("-").isdecimal() for label in classes):
         classes = sorted(map(int, classes))
     graphs = Graphs.joined([part.graphs for part in parts])
-    y = np.concatenate([positions(part, classes, "graph") for part in parts])
+    y = np.concatenate(ys := [positions(part, classes, "graph") for part in parts])
     rest = {split: (f.graphs, positions(f, classes, "graph")) for split, f in others.items()}
-    part = np.repeat(np.arange(len(parts)), [len(each.labels) for each in parts])
+    part = np.repeat(np.arange(len(parts)), list(map(len, ys)))
     share = section.test or (None if section.train else SYNTHETIC_TEST_SHARE)
     if isinstance(share, float):
-        drawn = draw_share(y, share, seed)
-        require_rows(f"Less its test share, {source}", int((~drawn).sum()), "graph")
+        drawn = np.concatenate(draw_from_parts(ys, share, seed))
         rest["test"] = graphs.take(np.flatnonzero(drawn)), y[drawn]
         graphs, y, part = graphs.take(np.flatnonzero(~drawn)), y[~drawn], part[~drawn]
     facts: Facts = {"classes": classes, "rows": len(y), **features.fit(graphs)}

@@ -15,6 +15,9 @@ from .config import Architecture
 # The (mean, variance) at each batch normalization.
 Statistics = list[Tensor]
 Shape = tuple[int, ...]
+# A rare kind of node has a count of 0 in most batches. With the usual floor under its variance,
+# a graph that has one would get a feature in the hundreds.
+SUMS_FLOOR = 0.1
 
 
 class _Pass:
@@ -24,14 +27,15 @@ class _Pass:
         self.parameters: Iterator[Tensor] = iter(views)
         self._statistics, self._saved = statistics, iter(list(statistics or []))
 
-    def normalized(self, x: Tensor) -> Tensor:
+    def normalized(self, x: Tensor, floor: float = 1e-5) -> Tensor:
+        """`floor` is added to the variance."""
         gains, biases = next(self.parameters), next(self.parameters)
         if self._statistics is None:
-            return functional.batch_norm(x, None, None, gains, biases, training=True)
+            return functional.batch_norm(x, None, None, gains, biases, True, eps=floor)
         if (saved := next(self._saved, None)) is not None:
-            return functional.batch_norm(x, saved[0], saved[1], gains, biases)
+            return functional.batch_norm(x, saved[0], saved[1], gains, biases, eps=floor)
         self._statistics.append(found := x.new_zeros(2, len(gains)))
-        return functional.batch_norm(x, found[0], found[1], gains, biases, True, momentum=1)
+        return functional.batch_norm(x, found[0], found[1], gains, biases, True, 1, floor)
 
 
 class Gin:
@@ -107,7 +111,7 @@ class Gin:
             x = state.normalized(x @ next(parameters)).relu_()
             sums.append(batch.graph_sum(x))
         # Sums grow with the graph. The inverse sinh keeps a large one from swamping its batch.
-        x = state.normalized(torch.cat(sums, dim=1).asinh())
+        x = state.normalized(torch.cat(sums, dim=1).asinh(), SUMS_FLOOR)
         x = x if kept is None else x * kept
         for index, weights in enumerate(parameters):
             x = torch.addmm(next(parameters), x.relu() if index else x, weights)

@@ -1,5 +1,6 @@
 """The `data` section of a model for images: the splits, the classes and the scaling."""
 
+import itertools
 import math
 import os
 from collections import defaultdict
@@ -12,18 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evolve.config import locate
-from evolve.errors import ConfigError, InputError, nearest
+from evolve.errors import ConfigError, InputError
 from evolve.plugins import Data, Facts, Inputs
 from evolve.schema import integer, list_of, one_of, option, parse, text
 from evolve.store.files import Arrays
-from evolve.tables.reader import MAX_LABELS
 
+from ..archives import File
+from ..classes import classes_of, positions, task_line
+from ..shares import SYNTHETIC_TEST_SHARE, draw_from_parts, path_or_share
 from ..splits import ALWAYS_TRAINED, CLASSIFICATION_METRICS, assign_folds, with_parts, with_valid
 from . import files
 from .arrays import SPLITS, as_images, as_labels, read_npz
-from .files import File, Shape
+from .files import Shape
+from .synthetic import PROBLEMS
 
-MIN_IMAGES = 10
 # One image in five is held out, but about this many at most: every check predicts them all.
 MOST_HELD_OUT = 2000
 SCALING_IMAGES = 2000
@@ -31,10 +34,11 @@ SCALING_IMAGES = 2000
 
 @dataclass(frozen=True)
 class DataSection:
-    train: tuple[str, ...] = option(list_of(text), ())
+    train: tuple[str, ...] | None = option(list_of(text), None)
+    synthetic: str | None = option(one_of(*PROBLEMS), None)
     bundled: str | None = option(one_of("digits"), None)
     valid: str | None = option(text, None)
-    test: str | None = option(text, None)
+    test: str | float | None = option(path_or_share, None)
     size: int | None = option(integer(2, 1024), None)
 
 
@@ -44,6 +48,11 @@ class Labelled(NamedTuple):
     source: str
     images: Any
     labels: NDArray[Any]
+
+    def where(self, mask: NDArray[np.bool_]) -> "Labelled":
+        is_files = isinstance(self.images, list)
+        images = list(itertools.compress(self.images, mask)) if is_files else self.images[mask]
+        return Labelled(self.source, images, self.labels[mask])
 
     def decoded(self, shape: Shape) -> NDArray[Any]:
         if isinstance(self.images, list):
@@ -104,20 +113,26 @@ def _digits() -> dict[str, Labelled]:
     return {s: Labelled("digits", digits.images[m], digits.target[m]) for s, m in masks.items()}
 
 
+def _built_in(section: DataSection) -> dict[str, Labelled]:
+    if section.synthetic:
+        return {"train": Labelled(section.synthetic, *PROBLEMS[section.synthetic]())}
+    if section.bundled:
+        return _digits()
+    raise ConfigError(
+        "data.train must name class folders, an archive of them, or an .npz file. Give --set "
+        "data.train=PATH, or try generated images: evolve run images --set data.synthetic=shapes"
+    )
+
+
 def _open(
     section: DataSection, folders: Sequence[Path], notes: list[str]
 ) -> tuple[list[Labelled], dict[str, Labelled], list[Path]]:
     """The training parts, the other splits, and the paths that were read."""
-    paths = [locate("data.train", name, folders) for name in section.train]
-    if not paths and not section.bundled:
-        raise ConfigError(
-            "data.train must name class folders, an archive of them, or an .npz file. "
-            "Add it, or give --set data.train=PATH."
-        )
-    opened = [_splits_in(path, "train", notes) for path in paths] or [_digits()]
+    paths = [locate("data.train", name, folders) for name in section.train or ()]
+    opened = [_splits_in(path, "train", notes) for path in paths] or [_built_in(section)]
     others = {split: found for split, found in opened[0].items() if split != "train"}
     for split in ("valid", "test"):
-        if name := getattr(section, split):
+        if isinstance(name := getattr(section, split), str):
             path = locate(f"data.{split}", name, folders)
             if path not in paths:
                 others[split] = _splits_in(path, split, notes)[split]
@@ -128,29 +143,13 @@ def _open(
 
 
 def _rows(found: Labelled, shape: Shape, classes: list[Any]) -> Arrays:
-    position = {str(label).casefold(): index for index, label in enumerate(classes)}
-    labels, inverse = np.unique(found.labels, return_inverse=True)
-    for label in (label for label in labels if str(label).casefold() not in position):
-        advice = nearest(label, map(str, classes))
-        raise InputError(f"{found.source}: no training image is of the class '{label}'. {advice}")
-    y = np.array([position[str(label).casefold()] for label in labels])[inverse]
+    y = positions(found, classes, "image")
     return {"inputs": found.decoded(shape), "y": y}
 
 
-def _classes_of(parts: Sequence[Labelled]) -> list[Any]:
-    labels = np.concatenate([part.labels for part in parts])
-    classes = list({str(label).casefold(): label for label in np.unique(labels).tolist()}.values())
-    smallest = min(parts, key=lambda part: len(part.labels))
-    if len(smallest.labels) < MIN_IMAGES:
-        raise InputError(
-            f"{smallest.source} has {len(smallest.labels)} images. Give {MIN_IMAGES} or more."
-        )
-    if not 2 <= len(classes) <= min(MAX_LABELS, len(labels) / 2):
-        raise InputError(
-            f"{parts[0].source} has {len(classes):,} class(es) in {len(labels):,} images. "
-            f"Give 2 to {MAX_LABELS:,} classes, with several images of each."
-        )
-    return classes
+def _joined(parts: Sequence[Labelled], shape: Shape, classes: list[Any]) -> Arrays:
+    by_part = [_rows(part, shape, classes) for part in parts]
+    return {name: np.concatenate([part[name] for part in by_part]) for name in by_part[0]}
 
 
 def _check_scale(source: object, images: NDArray[Any], brightest: float) -> None:
@@ -168,19 +167,28 @@ def _check_scale(source: object, images: NDArray[Any], brightest: float) -> None
 def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     section, notes = parse(DataSection, "data", written or {}), list[str]()
     parts, others, paths = _open(section, folders, notes)
-    classes, first = _classes_of(parts), parts[0]
+    classes, drawn = classes_of(parts, "image"), []
+    is_generated = section.synthetic and not section.train
+    if isinstance(share := section.test or (is_generated and SYNTHETIC_TEST_SHARE), float):
+        if others.pop("test", None):
+            notes.append("Left out  the test images that came with it: data.test is a share")
+        masks = draw_from_parts([positions(p, classes, "image") for p in parts], share, seed)
+        drawn = [part.where(mask) for part, mask in zip(parts, masks, strict=True) if mask.any()]
+        parts = [part.where(~mask) for part, mask in zip(parts, masks, strict=True)]
+    first = parts[0]
     if isinstance(first.images, list):
         shape = files.common_shape(first.images, section.size)
     elif section.size:
         raise ConfigError("data.size resizes image files, but arrays keep their size. Remove it.")
     else:
         shape = as_images(first.source, first.images[:1]).shape[1:]
-    by_part = [_rows(part, shape, classes) for part in parts]
-    training = {name: np.concatenate([part[name] for part in by_part]) for name in by_part[0]}
+    training = _joined(parts, shape, classes)
     count, brightest = len(training["y"]), float(training["inputs"].max())
     rest = {split: _rows(found, shape, classes) for split, found in others.items()}
     for split, rows in rest.items():
         _check_scale(others[split].source, rows["inputs"], brightest)
+    if drawn:
+        rest["test"] = _joined(drawn, shape, classes)
     if "valid" in rest:
         training = with_valid(training, rest["valid"])
     else:
@@ -200,8 +208,7 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
         f"Data      {first.source}: {count:,} images of {shape[1]}x{shape[0]} pixels and "
         f"{shape[2]} channel(s); {len(training['y']) - len(trained):,} held out"
         + (f"; {len(rest['test']['y']):,} test images" if "test" in rest else ""),
-        f"Task      classification, {len(classes)} classes: "
-        f"{', '.join(map(str, classes[:12]))}{', ...' if classes[12:] else ''}",
+        task_line(classes),
         *notes,
     ]
     training = with_parts(training, [len(part.labels) for part in parts])

@@ -1,22 +1,18 @@
 """Finding the image files in a folder or an archive, and decoding them to one size."""
 
 import io
-import lzma
-import os
-import tarfile
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from evolve.errors import InputError
+
+from ..archives import File, files_in, first_names
 
 SUFFIXES = {
     ".bmp",
@@ -31,76 +27,25 @@ SUFFIXES = {
     ".tiff",
     ".webp",
 }
-# Every worker holds all images in memory, and so does reading an archive.
+# Every worker holds all images in memory.
 MAX_BYTES = 8e9
 DEFAULT_SIDE = 64
 Shape = tuple[int, int, int]
 
 
-class File(NamedTuple):
-    """`name` is relative to the folder or the archive, and `content` is a path or bytes."""
-
-    name: PurePosixPath
-    content: Path | bytes
-
-
-def _is_hidden(name: PurePosixPath) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in name.parts)
-
-
 def _is_image(name: PurePosixPath) -> bool:
-    return name.suffix.lower() in SUFFIXES and not _is_hidden(name)
+    return name.suffix.lower() in SUFFIXES
 
 
-def _in_archive(path: Path) -> Iterator[tuple[str, int, Any]]:
-    """Each file's name, its size and a way to read it. Nothing is unpacked to the disk."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            for entry in archive.infolist():
-                if not entry.is_dir():
-                    yield entry.filename, entry.file_size, archive.open(entry)
-    else:
-        with tarfile.open(path) as tar:
-            yield from (
-                (entry.name, entry.size, tar.extractfile(entry)) for entry in tar if entry.isfile()
-            )
-
-
-def _everything(path: Path) -> Iterator[File]:
-    if path.is_dir():
-        for folder, _, names in os.walk(path, followlinks=True):
-            inside = PurePosixPath(Path(folder).relative_to(path).as_posix())
-            yield from (File(inside / name, Path(folder, name)) for name in names)
-    elif path.suffix.lower() in SUFFIXES:
-        yield File(PurePosixPath(path.name), path)
-    else:
-        total = 0
-        for spelled, size, file in _in_archive(path):
-            name = PurePosixPath(spelled.replace("\\", "/"))
-            if (total := total + size * _is_image(name)) > MAX_BYTES:
-                raise InputError(f"{path} holds over {MAX_BYTES / 1e9:g} GB of images. Unpack it.")
-            yield File(name, file.read() if _is_image(name) else b"")
+def holds_images(path: Path) -> bool:
+    return any(map(_is_image, first_names(path)))
 
 
 def find(path: Path, notes: list[str]) -> list[File]:
     """In the order of their names."""
-    try:
-        files = sorted(
-            (file for file in _everything(path) if not _is_hidden(file.name)),
-            key=lambda file: file.name.parts,
-        )
-    except (
-        tarfile.TarError,
-        zipfile.BadZipFile,
-        lzma.LZMAError,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-    ):
-        raise InputError(
-            f"{path} is not a folder, an image, an .npz file, or a whole zip or tar archive "
-            "without a password. Check the path."
-        ) from None
+    if _is_image(name := PurePosixPath(path.name)) and path.is_file():
+        return [File(name, path)]
+    files = files_in(path, _is_image, ", an image, an .npz file,")
     images = [file for file in files if _is_image(file.name)]
     if not images:
         raise InputError(f"{path} holds no image. They must end in {', '.join(sorted(SUFFIXES))}.")
