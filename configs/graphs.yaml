@@ -4,10 +4,9 @@ evolve:
   model: gin
 data: {train: null}
 aggregation: {evolve_choice: [sum, pna, laf]}
-layers: {evolve_range: [1, 4], discrete: true}
+layers: {evolve_range: [1, 4], discrete: true, default: 2}
 units: {evolve_choice: [16, 32]}
-hidden: {evolve_choice: [32, 0]}
-dropout: {evolve_range: [0, 0.5]}
+dropout: {evolve_range: [0, 0.6]}
 batch_size: 32
 steps: {evolve_range: [100, 600], scale: log, step: 50}
 epochs: 5
