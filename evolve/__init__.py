@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import fit as fit
+    from .api import paramsearch as paramsearch
     from .api import replay as replay
     from .api import resume as resume
     from .api import run_config as run_config
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .overview import status as status
     from .run import Run as Run
     from .run import load as load
+    from .search_cv import EvolutionSearchCV as EvolutionSearchCV
     from .space.helpers import Bool as Bool
     from .space.helpers import Choice as Choice
     from .space.helpers import List as List
@@ -24,10 +26,11 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `import evolve` and `evolve --help` need not wait for NumPy.
 _MODULES = {
-    ".api": ["fit", "replay", "resume", "run_config", "search", "select_ensemble"],
+    ".api": ["fit", "paramsearch", "replay", "resume", "run_config", "search", "select_ensemble"],
     ".errors": ["EvolveError", "InputError", "Interrupted"],
     ".overview": ["status"],
     ".run": ["Run", "load"],
+    ".search_cv": ["EvolutionSearchCV"],
     ".space.helpers": ["Bool", "Choice", "List", "Range"],
     ".trial": ["Trial"],
 }

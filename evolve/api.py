@@ -1,6 +1,7 @@
 """The functions that start or change a run. The command line calls these and nothing deeper.
 
 `settings` are the fields of `Settings`. `progress` is a stream, True for standard error, or False.
+`report` says whether the run ends by writing its report.
 """
 
 import inspect
@@ -13,18 +14,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
-from . import manifests
-from .config import plain, read_config
+from . import fitting, manifests
+from .config import Config, read_config
+from .cross_validation import save_winner, verdict, with_folds
 from .displays import in_notebook
-from .errors import InputError, in_file
+from .errors import InputError
 from .finishing import save_report, save_test_outcome
 from .functions import Function, refuse_search_on_import, spec_of
+from .plugins import Data
 from .progress import Progress
 from .run import Run
 from .schedules import lineage, replaying
+from .schema import one_of
 from .session import Session
-from .settings import DEFAULT_GENERATIONS, names_in
+from .settings import DEFAULT_GENERATIONS, Settings, names_in
 from .store import RunFolder
+from .summary import guess_lines
 
 PathLike = str | os.PathLike[str]
 FIT_SECONDS = 300
@@ -58,79 +63,122 @@ def search(
     return run_config(config, progress=progress, function=objective, **settings)
 
 
+def _start(
+    session: Session,
+    config: Config,
+    settings: Settings,
+    given: Mapping[str, Any],
+    data: Data | None,
+) -> Run:
+    manifest = manifests.new_manifest(config, settings, given, data, session.objective)
+    if data:
+        metric = f"Metric    {manifest.settings.metric}, to {manifest.settings.direction}"
+        data = replace(data, summary=[*data.summary, metric, *guess_lines(manifest)])
+    return session.start(manifest, data, config.source)
+
+
+def _take_functions(session: Session, config: Config, settings: dict[str, Any]) -> Config:
+    """Those passed in Python go to the session, and leave their names in `settings`."""
+    if callable(objective := settings.get("function")):
+        session.objective, settings["function"] = objective, _label(objective)
+        with suppress(TypeError, OSError):  # its neighbours must be importable on resume
+            config = replace(config, folder=Path(inspect.getfile(objective)).resolve().parent)
+    if callable(predict := settings.get("predict")):
+        session.predict, settings["predict"] = predict, spec_of(predict)
+    _take_constraint(session, settings)
+    return config
+
+
+def _run(session: Session, config: Config, given: dict[str, Any]) -> Run:
+    settings = manifests.settings_of(config, given)
+    manifests.check_config(config, settings)
+    return _start(session, config, settings, given, manifests.read_data(config, settings))
+
+
 def run_config(
     config: Mapping[str, Any] | PathLike,
     *,
     assignments: Iterable[str] = (),
     progress: TextIO | bool = True,
+    report: bool = True,
     **settings: Any,
 ) -> Run:
     """Run a config, given as a mapping, a path or a bundled name, that names its own objective.
 
     `assignments` like "layers.0.units=64" change it first.
     """
-    session = _session(progress)
-    loaded = read_config(config, assignments)
-    if callable(objective := settings.get("function")):
-        session.objective, settings["function"] = objective, _label(objective)
-        with suppress(TypeError, OSError):  # its neighbours must be importable on resume
-            loaded = replace(loaded, folder=Path(inspect.getfile(objective)).resolve().parent)
-    if callable(predict := settings.get("predict")):
-        session.predict, settings["predict"] = predict, spec_of(predict)
-    _take_constraint(session, settings)
-    chosen = manifests.settings_of(loaded, settings)
-    manifests.check_config(loaded, chosen)
-    data = manifests.read_data(loaded, chosen)
-    manifest = manifests.new_manifest(loaded, chosen, settings, data, session.objective)
-    return session.start(manifest, data, loaded.source)
+    session = _session(progress, writes_report=report)
+    loaded = _take_functions(session, read_config(config, assignments), settings)
+    return _run(session, loaded, settings)
+
+
+def paramsearch(
+    config: Mapping[str, Any] | PathLike,
+    *,
+    folds: int | str | None = None,
+    search_type: str = "grid",
+    assignments: Iterable[str] = (),
+    progress: TextIO | bool = True,
+    report: bool = True,
+    **settings: Any,
+) -> Run:
+    """Try every combination of a config's choices, and save the best as NAME_cvbest.json.
+
+    `folds`, a number or "loo", cross-validates each. `search_type` may also be random or genetic.
+    """
+    session, original = _session(progress, writes_report=report), read_config(config, assignments)
+    loaded = _take_functions(session, original, settings)
+    settings["strategy"] = one_of("grid", "random", "genetic")("--search_type", search_type)
+    if folds is not None:
+        loaded = with_folds(loaded, manifests.settings_of(loaded, settings), folds)
+    run = _run(session, loaded, settings)
+    path = save_winner(run, original, is_file=not isinstance(config, Mapping))
+    session.progress.say("\n".join(verdict(run, path)))
+    return run
 
 
 def fit(
-    data: PathLike,
-    target: str,
+    data: Any,
+    target: Any = None,
     *,
     data_options: Mapping[str, Any] | None = None,
-    test: PathLike | None = None,
-    valid: PathLike | None = None,
+    test: Any = None,
+    valid: Any = None,
     assignments: Iterable[str] = (),
     progress: TextIO | bool = True,
+    report: bool = True,
     **settings: Any,
 ) -> Run:
-    """Evolve networks that predict the column `target`, with the bundled config that suits it.
+    """Evolve models for a table, images or graphs, with the bundled config that suits them.
 
-    `data_options` are further keys of a config's `data` section, such as `task` or `drop`.
+    A table is a path or a DataFrame, and `target` is its column to predict, or the values
+    themselves. `test` is more such data, or a share of the rows. `data_options` are further keys
+    of a config's `data` section, such as `task` or `drop`.
     """
-    session = _session(progress)
-    if any(hasattr(table, "columns") for table in (data, valid, test)):
-        raise InputError("fit takes the paths of tables. Save the DataFrame with to_csv first.")
+    session = _session(progress, writes_report=report)
     _take_constraint(session, settings)
-    given = {"train": data, "target": target, "valid": valid, "test": test, **(data_options or {})}
-    assignments = list(assignments)
-    with in_file("fit"):
-        section = plain({name: value for name, value in given.items() if value is not None})
-        draft = read_config(
-            {"evolve": {"model": "mlp"}, "data": section},
-            (a for a in assignments if a.startswith("data.")),
-        )
-    table = manifests.read_data(
-        replace(draft, source="fit"), manifests.settings_of(draft, settings)
+    name = str(data) if isinstance(data, str | os.PathLike) else "fit"
+    data, target = fitting.with_target(data, target)
+    section = {"train": data, "target": target, "valid": valid, "test": test}
+    config, chosen, read = fitting.prepare(
+        section | dict(data_options or {}), list(assignments), settings
     )
-    assert table
-    loaded = read_config(table.suited_config, assignments)
-    loaded = replace(loaded, folder=Path.cwd(), body={**loaded.body, **draft.body})
-    chosen = manifests.settings_of(loaded, settings)
-    if all(getattr(chosen, name) is None for name in names_in("limits")):
+    if all(getattr(chosen, limit) is None for limit in names_in("limits")):
         chosen = replace(chosen, generations=DEFAULT_GENERATIONS, time=FIT_SECONDS)
-    manifests.check_config(loaded, chosen)
-    manifest = manifests.new_manifest(loaded, chosen, settings, table)
-    return session.start(manifest, table, str(data))
+    manifests.check_config(config, chosen)
+    return _start(session, replace(config, source=name), chosen, settings, read)
 
 
 def resume(
-    run: PathLike, *, retry_failed: bool = False, progress: TextIO | bool = True, **settings: Any
+    run: PathLike,
+    *,
+    retry_failed: bool = False,
+    progress: TextIO | bool = True,
+    report: bool = True,
+    **settings: Any,
 ) -> Run:
     """Go on with a run, with other limits or slots if given. Limits count the whole run."""
-    session = _session(progress, retry_failed=retry_failed)
+    session = _session(progress, retry_failed=retry_failed, writes_report=report)
     folder = RunFolder(Path(run))
     manifest = folder.read_manifest()
     ended_by = folder.read_state(lambda _: None).ended_by

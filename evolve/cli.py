@@ -15,16 +15,24 @@ from .errors import EvolveError, InputError, is_disk_full, nearest
 from .settings import ADJUSTABLE, Settings, flag, names_in
 
 Arguments = dict[str, Any]
-FIT_SETTINGS = ["metric", "repeats", "train_partition", "out"]
+FIT_SETTINGS = ["model", "metric", "repeats", "train_partition", "out"]
 READING_FLAGS = {
     "missing": "one more spelling of a missing value; may be repeated",
     "decimal": "'.' or ',' (default: from the file)",
     "encoding": "such as cp1252 or utf-16",
+    "dates": "dmy, mdy or ymd, for dates like 01/02/2024 (default: from the file)",
+    "header": "yes or no (default: from the file)",
+    "sheet": "the sheet of a workbook (default: the one with the columns)",
 }
 DATA_FLAGS = {
     "task": "regression or classification (default: from the target's values)",
     "drop": "a column to leave out; may be repeated",
     "categorical": "a column to take as categories; may be repeated",
+    "numeric": "a column to take as numbers; may be repeated",
+    "text": "a column to take as free text; may be repeated",
+    "folds": "how many, or loo (default: 5, and one hold-out above 20,000 rows)",
+    "group": "a column whose rows must stay on one side of every split",
+    "order": "a column of dates or numbers, or 'rows'; the latest rows are held out",
     **READING_FLAGS,
 }
 
@@ -36,6 +44,10 @@ def _run(arguments: Arguments) -> None:
 def _fit(arguments: Arguments) -> None:
     data_options = {name: arguments.pop(name) for name in DATA_FLAGS}
     evolve.fit(**arguments, data_options=data_options, progress=sys.stdout)
+
+
+def _paramsearch(arguments: Arguments) -> None:
+    evolve.paramsearch(**arguments, progress=sys.stdout)
 
 
 def _resume(arguments: Arguments) -> None:
@@ -149,17 +161,27 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         return added
 
     run = command(_run, "evolve the config in a YAML or JSON file")
-    run.add_argument("config", metavar="CONFIG", help="a path or a bundled name")
-    run.epilog = "All that follows -- is the command, as in: -- python train.py --lr {rate}"
+    paramsearch = command(_paramsearch, "try every combination of a config's choices")
+    paramsearch.add_argument("--folds", metavar="N", help="cross-validate with N folds, or loo")
+    paramsearch.add_argument(
+        "--search-type", "--search_type", default="grid", help="grid (default), random or genetic"
+    )
+    for searcher in (run, paramsearch):
+        searcher.add_argument("config", metavar="CONFIG", help="a path or a bundled name")
+        searcher.epilog = "All that follows -- is the command, as in: -- python f.py --lr {rate}"
 
-    fit = command(_fit, "evolve networks that predict a column of a table")
-    fit.add_argument("data", metavar="DATA", help="a CSV or TSV file with a header, or its .gz")
-    fit.add_argument("--target", metavar="COLUMN", required=True, help="the column to predict")
+    fit = command(_fit, "evolve models for a table, a text column, images or graphs")
+    fit.add_argument(
+        "data", metavar="DATA", help="a CSV, Excel or Parquet file, or a folder or archive"
+    )
+    fit.add_argument("--target", metavar="COLUMN", help="the column of a table to predict")
     fit.add_argument("--valid", metavar="DATA", help="rows to select on (default: cross-validate)")
-    fit.add_argument("--test", metavar="DATA", help="rows that are scored only at the end")
+    fit.add_argument(
+        "--test", metavar="DATA", help="rows that are scored only at the end, or a share like 0.2"
+    )
     _add_flags(fit, DATA_FLAGS)
 
-    for starter in (run, fit):
+    for starter in (run, paramsearch, fit):
         starter.add_argument(
             "--set",
             metavar="KEY=VALUE",
@@ -168,7 +190,9 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
             default=[],
             help="change a dotted key of the config; the value is YAML",
         )
-    _add_settings(run, [item.name for item in fields(Settings)])
+    every = [item.name for item in fields(Settings)]
+    _add_settings(run, every)
+    _add_settings(paramsearch, [name for name in every if name not in ("folds", "strategy")])
     _add_settings(fit, [*ADJUSTABLE, *names_in("search"), *FIT_SETTINGS])
 
     resume = command(_resume, "go on with a run; limits count from its start")
@@ -187,7 +211,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     )
     _add_settings(resume, ADJUSTABLE)
     predict.add_argument(
-        "data", metavar="DATA", help="a table or images, like those used in training"
+        "data", metavar="DATA", help="a table, images or graphs, like those used in training"
     )
     predict.add_argument("--out", metavar="FILE", type=Path, help="a CSV file (default: print)")
     predict.add_argument("--best", action="store_true", help="use the best individual alone")
@@ -203,7 +227,8 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 def _dispatch(argv: Sequence[str] | None) -> None:
     parser, commands = _parser()
     words = list(sys.argv[1:] if argv is None else argv)
-    end = words.index("--", 2) if words[:1] == ["run"] and "--" in words[2:] else len(words)
+    takes_command = words[:1] in (["run"], ["paramsearch"])
+    end = words.index("--", 2) if takes_command and "--" in words[2:] else len(words)
     namespace, unknown = parser.parse_known_args(words[:end])
     arguments = vars(namespace)
     name, action = arguments.pop("verb"), arguments.pop("action")
@@ -217,7 +242,7 @@ def _dispatch(argv: Sequence[str] | None) -> None:
         advice = nearest(unknown[0].partition("=")[0], (f.split()[0].rstrip("]") for f in flags))
         if not unknown[0].startswith("-"):
             advice = "A flag takes one value or, if it is a switch, none."
-            advice += " Put -- before a command." if name == "run" else ""
+            advice += " Put -- before a command." if takes_command else ""
         raise InputError(f"'evolve {name}' does not take {unknown[0]}. {advice}")
     action(arguments)
     sys.stdout.flush()

@@ -17,6 +17,7 @@ from .space import Space
 
 Config = dict[str, Any]
 COMMAND = ["python", "-m", "deeppavlov", "train", "{config}"]
+FOLD_SCRIPT = str(Path(__file__).parent / "commands" / "deeppavlov_fold.py")
 _FOLDER_VARIABLES = ("MODELS_PATH", "MODEL_PATH")
 # DeepPavlov would prefer these to the folder in an individual's config.
 OVERRIDES = [f"DP_{name}" for name in _FOLDER_VARIABLES]
@@ -88,7 +89,10 @@ def completed(config: Config, given: dict[str, Any]) -> dict[str, Any]:
         raise bad_value("evolve.metric", metric, problem)
     if not metric.startswith(("valid.", "train.")):
         metric = f"valid.metrics.{metric}"
-    return implied | given | {"metric": metric, "command": given.get("command") or COMMAND}
+    command = given.get("command") or COMMAND
+    if given.get("folds") and command[1:] == COMMAND[1:]:
+        command = [command[0], FOLD_SCRIPT, "{config}", "{fold}", "{folds}"]
+    return implied | given | {"metric": metric, "command": command}
 
 
 def _first_metric(train: Config) -> str:

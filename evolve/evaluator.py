@@ -128,6 +128,8 @@ class Evaluator:
             parent=parent.weights if parent else None,
             steps_done=(task.parent.steps_done or 0) if task.parent else 0,
             keeps_weights=settings.inherits_weights,
+            fold=repeat % settings.folds if settings.folds else None,
+            folds=settings.folds,
         )
         return _Training(task, folder, copy.deepcopy(config), trial, watch)
 

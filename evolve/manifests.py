@@ -16,8 +16,9 @@ from .bound_values import bound_values
 from .code_prints import CodePrints
 from .commands.arguments import check_placeholders
 from .config import Config, locate
-from .errors import ConfigError, InputError, bad_value, in_file, nearest
+from .errors import ConfigError, InputError, in_file
 from .functions import Function
+from .metrics import guess_facts, with_metric
 from .plugins import Data, find_model
 from .schema import checked, join
 from .settings import ADJUSTABLE, OBJECTIVES, PBT_DEFAULTS, Settings, flag, names_in
@@ -26,6 +27,8 @@ from .store import Manifest, RunFolder
 from .store.files import Arrays, Notify
 
 MAX_POPULATION_GENES, MAX_GRID = 10_000_000, 1_000_000
+# Facts that do not bear on training.
+_ASIDES = ("guess", "layout")
 
 
 def clean_overrides(overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,6 +91,11 @@ def check_config(config: Config, settings: Settings) -> None:
         if not settings.model:
             return
         model = find_model(settings.model)
+        if settings.inherits_weights and not getattr(model, "KEEPS_WEIGHTS", True):
+            raise ConfigError(
+                f"the model {settings.model} cannot go on from its weights, as keep_weights and "
+                "pbt need. Use the model mlp, or leave them out."
+            )
         for gene in space.genes:
             if gene.place.key.split(".")[0] == "data":
                 raise ConfigError(
@@ -106,21 +114,6 @@ def read_data(config: Config, settings: Settings) -> Data | None:
             files = tailoring.train_files(config.body, parts)
             section = config.body["data"] | {"train": files}
         return find_model(settings.model).read(section, folders, settings.seed)
-
-
-def _with_metric(settings: Settings, data: Data) -> Settings:
-    metric = settings.metric or next(iter(data.metrics))
-    if metric not in data.metrics:
-        advice = nearest(metric, data.metrics)
-        raise bad_value("evolve.metric", metric, f"which this model and task lack. {advice}")
-    direction = data.metrics[metric]
-    if settings.direction not in (None, direction):
-        raise bad_value(
-            "evolve.direction",
-            settings.direction,
-            f"but {metric} is one to {direction}. Remove it.",
-        )
-    return replace(settings, metric=metric, direction=direction)
 
 
 def _fingerprint(arrays: Arrays) -> str:
@@ -156,10 +149,11 @@ def new_manifest(
     versions = {name: version(name) for name in ("evolve-hpo", "numpy", "scipy", "torch")}
     given = {*config.settings, *clean_overrides(overrides)}
     with in_file(config.source):
+        settings = with_metric(settings, data) if data else settings
         return Manifest(
             config=config.body,
-            settings=_with_metric(settings, data) if data else settings,
-            facts=data.facts if data else bound_values(objective),
+            settings=settings,
+            facts=data.facts | guess_facts(settings, data) if data else bound_values(objective),
             data_fingerprint=_fingerprint(data.training) if data else None,
             sources={str(path): _file_fingerprint(path) for path in data.sources} if data else {},
             has_test_rows=bool(data and data.test),
@@ -241,7 +235,9 @@ def _refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
     changes = list(map(str, differences("", fixed(old), fixed(new))))
     if not new.settings.model:
         changes += map(str, differences("objective", old.facts, new.facts))
-    elif (old.data_fingerprint, old.facts) != (new.data_fingerprint, new.facts):
+    elif old.data_fingerprint != new.data_fingerprint or any(
+        new.facts.get(name) != fact for name, fact in old.facts.items() if name not in _ASIDES
+    ):
         changes.insert(
             0, "the data has changed" + (f" ({', '.join(new.sources)})" if new.sources else "")
         )

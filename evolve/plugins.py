@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
-from .ensemble import Prediction
+from .ensemble import HeldOut, Prediction
 from .errors import bad_value, nearest
 from .store.files import Arrays
 from .trial import Trial
@@ -22,7 +22,8 @@ class Data:
 
     `facts` is JSON and goes to every later call. `test` holds `inputs` and `y`, and never reaches
     a worker. `metrics` maps each metric to its direction, the default first. `sources` are the
-    files read, and `suited_config` is the bundled config that `evolve fit` should take.
+    files read, and `suited_config` is the bundled config that `evolve fit` should take. With a
+    `guess`, a constant prediction for the held-out rows, the metric may be any scikit-learn scorer.
     """
 
     facts: Facts
@@ -32,6 +33,7 @@ class Data:
     sources: list[Path]
     summary: list[str]
     suited_config: str
+    guess: HeldOut | None = None
 
 
 class Inputs(NamedTuple):
@@ -42,7 +44,11 @@ class Inputs(NamedTuple):
 
 
 class Model(Protocol):
-    """Importing a model must be quick: only `warm_up`, `train` and `restore` may need torch."""
+    """Importing a model must be quick: only `warm_up`, `train` and `restore` may need torch.
+
+    One that cannot go on from `trial.parent` sets `KEEPS_WEIGHTS = False`. One that `evolve fit`
+    should pick for other data than tables has `suits(path) -> bool`.
+    """
 
     def read(self, section: Any, folders: Sequence[Path], seed: int) -> Data:
         """Relative paths in `section` start from one of `folders`."""

@@ -15,6 +15,7 @@ from .errors import ConfigError, bad_value, nearest
 
 Check = Callable[[str, Any], Any]
 Section = TypeVar("Section")
+LEAVE_ONE_OUT = "loo"
 
 
 def option(check: Check, default: Any = MISSING, **metadata: Any) -> Any:

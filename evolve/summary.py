@@ -6,6 +6,7 @@ from .deeppavlov import is_pipeline
 from .progress import Status
 from .run import Run
 from .settings import flag, names_in
+from .store import Manifest
 from .units import span
 
 _ENDINGS: dict[str | None, str] = {
@@ -30,6 +31,11 @@ def ensemble_lines(run: Run) -> list[str]:
         f"Ensemble  {ensemble.method} of {len(ensemble.members)}: "
         f"{_scores(ensemble.selection_scores)} on the selection rows, which is optimistic"
     ]
+
+
+def guess_lines(manifest: Manifest) -> list[str]:
+    guess = manifest.facts.get("guess") if manifest.settings.model else None
+    return [f"Guess     always {guess['always']}: {_scores(guess['scores'])}"] if guess else []
 
 
 def test_lines(run: Run) -> list[str]:
@@ -58,7 +64,7 @@ def result_lines(run: Run) -> list[str]:
         lines.append(
             f"Schedule  {len(stages)} trainings made it, not its last config: schedule.json"
         )
-    return lines + ensemble_lines(run)
+    return [*guess_lines(run.manifest), *lines, *ensemble_lines(run)]
 
 
 def next_steps(run: Run) -> dict[str, str]:

@@ -22,6 +22,11 @@ def survivors(
     return Ranking(settings.direction).best_first(unique.values())
 
 
+def scorer_of(settings: Settings) -> str | None:
+    """The metric of a user's objective may have a scorer's name and mean something else."""
+    return settings.metric if settings.model else None
+
+
 def read_held_out(folder: RunFolder, name: str) -> HeldOut:
     return HeldOut.of(**read_arrays(folder.model(name).predictions))
 
@@ -51,7 +56,8 @@ class Selector:
                         "Give save_predictions the same held-out rows for every individual.",
                     )
         if usable and list(usable) != list(self._held_out):
-            self._last = build_ensemble(usable, settings.ensemble, settings.ensemble_size)
+            method, size = settings.ensemble, settings.ensemble_size
+            self._last = build_ensemble(usable, method, size, scorer_of(settings))
         self._held_out = usable
         return self._last
 

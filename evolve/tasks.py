@@ -27,7 +27,7 @@ class Task:
 
     individual: Individual
     config: dict[str, Any]
-    seeds: list[int]  # one for each repeat
+    seeds: list[int]  # one for each repeat of each fold
     rule: MedianRule | None
     parent: Result | None
     is_shadow: bool = False
@@ -126,4 +126,4 @@ class Planner:
             key = (member.population, stage.seeded_as or 0)
         sequence = np.random.SeedSequence(settings.seed, spawn_key=key)
         # Some libraries take only 31 bits.
-        return (sequence.generate_state(settings.repeats) >> 1).tolist()
+        return (sequence.generate_state(settings.repeats * (settings.folds or 1)) >> 1).tolist()

@@ -14,7 +14,7 @@ class Trial:
     """`device` is "cpu" or "cuda"; a worker sees only its own GPU. Save weights in `weights`.
 
     `parent` is the folder of weights to go on from, if there is one, and `steps_done` is how many
-    steps they have been trained for.
+    steps they have been trained for. With `folds`, `fold` is the one to hold out, counted from 0.
     """
 
     def __init__(
@@ -28,12 +28,15 @@ class Trial:
         parent: Path | None = None,
         steps_done: int = 0,
         keeps_weights: bool = False,
+        fold: int | None = None,
+        folds: int | None = None,
     ) -> None:
         self.folder = folder
         self.weights = ModelFolder(folder).weights
         self.parent = parent
         self.steps_done = steps_done
         self.keeps_weights = keeps_weights
+        self.fold, self.folds = fold, folds
         self.seed = seed
         self.generation = generation
         self.device = device

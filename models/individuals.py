@@ -11,12 +11,14 @@ import safetensors.numpy
 import torch
 from numpy.typing import NDArray
 
-from evolve.ensemble import Prediction, Probabilities
+from evolve.ensemble import Prediction
+from evolve.ensemble.scorers import scores_of
 from evolve.plugins import Facts
 from evolve.trial import Trial
 
 from . import devices, trainer
 from .checkpoints import Checkpoint
+from .held_out import hand_in
 from .recipe import Recipe
 
 WEIGHTS = "model.safetensors"
@@ -86,10 +88,12 @@ def train(
     def validate(step: int) -> list[float]:
         losses = []
         for index, (trial, check) in enumerate(zip(trials, setup.check(), strict=True)):
-            scores, metric = check.held_out.scores(setup.y), trial.metric or loss_name
+            metric = trial.metric or loss_name
+            scores = scores_of(check.held_out, setup.y, metric)
             losses.append(loss := scores[loss_name])
             if math.isfinite(loss + check.seen[loss_name]):
-                trial.report(trial.steps_done + step, scores[metric], training=check.seen[metric])
+                seen = check.seen.get(metric, math.nan)
+                trial.report(trial.steps_done + step, scores[metric], training=seen)
             if loss < best[index][0]:
                 best[index] = loss, check
         return losses
@@ -110,8 +114,7 @@ def train(
         (trial.weights / WEIGHTS).write_bytes(safetensors.numpy.save(saved))
         if trial.keeps_weights and outcome.last:
             outcome.last.save(trial.weights)
-        _save_predictions(trial, check.held_out, setup.y, facts)
-        return {**check.held_out.scores(setup.y), "best_step": outcome.best_step}
+        return {**hand_in(trial, check.held_out, setup.y, facts), "best_step": outcome.best_step}
 
     with ThreadPoolExecutor(len(trials)) as disk:
         returned = list(disk.map(finish, range(len(trials))))
@@ -119,11 +122,3 @@ def train(
         if trial.keeps_weights and outcome.last and devices.is_gpu(outcome.last.values.device):
             outcome.last.keep_resident(trial.weights)
     return returned
-
-
-def _save_predictions(trial: Trial, prediction: Prediction, y: NDArray[Any], facts: Facts) -> None:
-    if isinstance(prediction, Probabilities):
-        classes = facts["classes"]
-        trial.save_predictions(np.array(classes)[y], proba=prediction.proba, classes=classes)
-    else:
-        trial.save_predictions(y, mean=prediction.mean, std=np.sqrt(prediction.variance))

@@ -1,10 +1,11 @@
 """Which rows a network trains on, and which are held out."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evolve.ensemble import HeldOut
 from evolve.store.files import Arrays
 
 ALWAYS_TRAINED = -1
@@ -38,8 +39,34 @@ def with_parts(training: Arrays, sizes: list[int]) -> Arrays:
     return training | {"part": parts}
 
 
+def guess_of(training: Arrays, classes: list[Any] | None) -> HeldOut:
+    """The same prediction for every held-out row: the mean, or the classes' shares."""
+    y, fold = training["y"], training["fold"]
+    held_out, known = y[fold != ALWAYS_TRAINED], y[fold != 0] if fold.max() == 0 else y
+    if not classes:
+        return HeldOut.of(held_out, np.full(len(held_out), known.mean()), known.std() or 1.0)
+    shares = np.bincount(known, minlength=len(classes)) / len(known)
+    proba = np.broadcast_to(shares, (len(held_out), len(classes)))
+    return HeldOut.of(np.array(classes)[held_out], proba=proba, classes=classes)
+
+
 def rows_in_part(rows: NDArray[np.intp], training: Arrays, generation: int) -> NDArray[np.intp]:
     """Generations take turns on the parts. The held-out rows and the scaling stay the same."""
     if (part := training.get("part")) is None:
         return rows
     return rows[part[rows] == generation % (part.max() + 1)]
+
+
+class Rows(NamedTuple):
+    trained: NDArray[np.intp]
+    held_out: NDArray[np.intp]
+
+
+def fold_rows(training: Arrays, generation: int = 0) -> list[Rows]:
+    fold = training["fold"]
+    return [
+        Rows(
+            rows_in_part(np.flatnonzero(fold != i), training, generation), np.flatnonzero(fold == i)
+        )
+        for i in range(fold.max() + 1)
+    ]

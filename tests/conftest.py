@@ -20,6 +20,8 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).resolve().parents[1]
 EVOLVE = [sys.executable, "-m", "evolve"]
 VISIBLE_GPUS = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+# In this process, and without the second or so that a report takes.
+QUIET = {"workers": 0, "progress": False, "report": False}
 PLANE = {"x": evolve.Range(-5, 5, default=4), "y": evolve.Range(-5, 5, default=4)}
 
 
@@ -42,8 +44,7 @@ def bowl(config):
 
 
 def search(objective=bowl, config=PLANE, **options):
-    defaults = {"direction": "minimize", "workers": 0, "progress": False}
-    return evolve.search(objective, config, **defaults | options)
+    return evolve.search(objective, config, **{"direction": "minimize", **QUIET} | options)
 
 
 def cli(*arguments, status=0):
@@ -72,7 +73,7 @@ def is_gone(pid):
 
 def choose(objective, options, **settings):
     """A search on real workers that trains each of `options` once, as config["case"]."""
-    defaults = {"direction": "minimize", "progress": False}
+    defaults = {"direction": "minimize", "progress": False, "report": False}
     return evolve.search(objective, {"case": evolve.Choice(options)}, **defaults | settings)
 
 

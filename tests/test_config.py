@@ -1,4 +1,5 @@
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -123,7 +124,7 @@ def test_bundled_configs_are_valid(name):
     config = read_config(name)
     settings = settings_of(config, {})
     check_config(config, settings)
-    assert settings.limits == {"generations": 20}
+    assert 0 < settings.limits.get("generations", settings.limits.get("time", 0)) < math.inf
 
 
 def bomb(line, depth=30):

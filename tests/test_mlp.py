@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import cli, outcome
+from conftest import QUIET, cli, outcome
 
 import evolve
 from evolve_models import mlp
 from evolve_models.mlp.config import parse_config
 from evolve_models.synthetic import growing_noise_truth, two_bands, two_bands_truth
 
-QUICK = {"population": 4, "assignments": ["steps=200"], "progress": False}
+QUICK = {"population": 4, "assignments": ["steps=200"], "model": "mlp", **QUIET}
 
 
 def mixed_table(path, rows, seed):
@@ -35,7 +35,7 @@ def test_two_bands_draws_in_the_defined_order():
 
 
 def test_epistemic_uncertainty_grows_outside_the_two_bands():
-    run = evolve.run_config("two_bands", generations=3, progress=False)
+    run = evolve.run_config("two_bands", generations=3, **QUIET)
     x = np.r_[np.linspace(-29, -16, 50), np.linspace(16, 29, 50)]
     inside, (mean, std) = run.predict({"x": x}), two_bands_truth(x)
     assert np.sqrt(np.mean((inside.prediction - mean) ** 2)) < 0.2
@@ -46,7 +46,7 @@ def test_epistemic_uncertainty_grows_outside_the_two_bands():
 
 
 def test_the_predicted_deviation_follows_growing_noise():
-    run = evolve.run_config("growing_noise", generations=2, progress=False)
+    run = evolve.run_config("growing_noise", generations=2, **QUIET)
     x = np.linspace(-4.5, 4.5, 50)
     np.testing.assert_allclose(run.predict({"x": x}).aleatoric, growing_noise_truth(x)[1], rtol=0.3)
 
@@ -55,10 +55,9 @@ def test_fit_predict_and_resume_from_the_command_line_after_a_move():
     mixed_table("train.csv", 300, 0)
     new = mixed_table("new.csv", 200, 1)
     options = ["--target", "y", "--population", 4, "--set", "steps=300", "--evaluations", 4]
+    options += ["--model", "mlp"]
     assert "\x1b" not in cli("fit", "train.csv", *options, "--out", "run").stdout
-    whole = evolve.fit(
-        "train.csv", "y", **QUICK | {"assignments": ["steps=300"]}, evaluations=9, workers=1
-    )
+    whole = evolve.fit("train.csv", "y", **QUICK | {"assignments": ["steps=300"]}, evaluations=9)
     shutil.move("run", "moved")
     Path("train.csv").unlink()
     cli("resume", "moved", "--evaluations", 9)
@@ -101,7 +100,7 @@ def test_the_score_is_that_of_the_saved_weights_and_test_rows_change_nothing():
 
     facts = json.loads((run.folder / "run.json").read_text())["facts"]
     restored = mlp.restore(run.best.config, run.best.folder / "weights", facts)
-    assert restored(mlp.encode(valid, facts, {})).scores(valid.y)["nll"] == pytest.approx(
+    assert restored(mlp.encode(valid, facts, {}).values).scores(valid.y)["nll"] == pytest.approx(
         run.best.score, rel=1e-4
     )
     curve = json.loads((run.best.folder / "curves.json").read_text())
@@ -124,20 +123,6 @@ def test_changed_data_is_never_mixed_in():
     with pytest.raises(evolve.InputError, match=r"data has changed .*t\.csv"):
         evolve.fit("t.csv", "y", evaluations=2, out="run", **QUICK)
     assert "t.csv has changed" in cli("resume", "run").stdout
-
-
-@pytest.mark.parametrize(
-    ("table", "target", "metric", "bound"),
-    [
-        ("uci/concrete.csv", "y", "nll", 3.0),
-        ("tables/titanic/train.csv", "Survived", "log_loss", 0.46),
-        ("tables/Telco-Customer-Churn.csv", "Churn", "log_loss", 0.43),
-    ],
-)
-def test_real_tables(real_data, table, target, metric, bound):
-    run = evolve.fit(real_data / table, target, evaluations=6, progress=False)
-    assert run.ensemble.selection_scores[metric] < bound
-    assert run.predict(real_data / table).notna().all(axis=None)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ from ..space import Space
 
 # What evolve fills in itself, and also puts in EVOLVE_* variables.
 OWN_NAMES = ("config", "folder", "weights", "parent", "seed", "generation", "steps_done")
+# Without the setting `folds`, these are absent, like a gene that is not active.
+FOLD_NAMES = ("fold", "folds")
 _NAME = r"\*?[^\W\d][\w./-]*"
 # Other braces, as in JSON or a shell's ${VARIABLE}, are left alone.
 _PLACEHOLDER = re.compile(rf"\{{(?P<escaped>\{{{_NAME}\}})\}}|(?<!\$)\{{(?P<name>{_NAME})\}}")
@@ -79,7 +81,7 @@ def _keys(value: Any, key: str = "") -> list[str]:
 
 
 def check_placeholders(command: Sequence[str], space: Space) -> None:
-    own, unknown = dict.fromkeys(OWN_NAMES, ""), {}
+    own, unknown = dict.fromkeys([*OWN_NAMES, *FOLD_NAMES], ""), {}
     evolved = {gene.place.key.partition(".")[0] for gene in space.genes}
     for word in command:
         for name, spec in re.findall(rf"(?<![${{])\{{({_NAME})([:!][^{{}}]*)\}}", word):

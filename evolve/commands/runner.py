@@ -19,7 +19,7 @@ from ..pool.family import cause_of_end, kill_descendants, signal_all
 from ..scoring import BadScore
 from ..store import ModelFolder
 from ..trial import Trial
-from .arguments import OWN_NAMES, fill
+from .arguments import FOLD_NAMES, OWN_NAMES, fill
 from .output import COUNTERS, Entries, ProgressLines, final_score, last_words, without_counters
 
 POLL_SECONDS = 0.02
@@ -78,7 +78,7 @@ class Command:
         self, config: dict[str, Any], trial: Trial, folder: ModelFolder
     ) -> subprocess.Popen[bytes]:
         values = vars(trial) | {"config": folder.config, "parent": trial.parent or ""}
-        own = {name: str(values[name]) for name in OWN_NAMES}
+        own = {name: str(values[name]) for name in OWN_NAMES + (FOLD_NAMES if trial.folds else ())}
         words = fill(self._words, own, config)
         folder.write_command(shlex.join(words))
         environment = self._environment | {f"EVOLVE_{name.upper()}": own[name] for name in own}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .aggregate import MIN_VARIANCE, Estimate, Prediction, Probabilities, mix
 from .held_out import HeldOut
+from .scorers import scores_of
 from .selectors import SELECTORS, Candidates
 
 COVERAGE = 0.9
@@ -28,6 +29,7 @@ class Ensemble:
     `noise` is the aleatoric variance for members that predict none, `variance_scale` multiplies
     both variances, and the interval reaches `interval_width` deviations to each side.
     `selection_scores` come from the rows that chose the members, and so are optimistic.
+    `scorer` is one of scikit-learn's, which is reported beside the usual scores.
     """
 
     members: list[Member]
@@ -38,6 +40,7 @@ class Ensemble:
     variance_scale: float = 1.0
     interval_width: float = 0.0
     selection_scores: dict[str, float] = field(default_factory=dict)
+    scorer: str | None = None
 
     @property
     def metric(self) -> str:
@@ -72,7 +75,8 @@ class Ensemble:
         }
 
     def scores(self, prediction: Prediction, y: NDArray[Any]) -> dict[str, float]:
-        scores = prediction.scores(y)
+        scores = scores_of(prediction, y, self.scorer)
+        scores = {name: score for name, score in scores.items() if not math.isnan(score)}
         if isinstance(prediction, Estimate):
             reach = self.interval_width * np.sqrt(prediction.variance)
             scores["coverage"] = float(np.mean(np.abs(prediction.mean - y) <= reach))
@@ -93,7 +97,9 @@ def _calibrated(ensemble: Ensemble, mixture: Estimate, y: NDArray[Any]) -> Ensem
     return replace(ensemble, noise=noise, variance_scale=scale, interval_width=width)
 
 
-def build_ensemble(held_out: Mapping[str, HeldOut], method: str, size: int) -> Ensemble:
+def build_ensemble(
+    held_out: Mapping[str, HeldOut], method: str, size: int, scorer: str | None = None
+) -> Ensemble:
     """Select from candidates that are given best first and predict the same rows."""
     names, first = list(held_out), next(iter(held_out.values()))
     weights = SELECTORS[method](Candidates(list(held_out.values())), size)
@@ -103,7 +109,7 @@ def build_ensemble(held_out: Mapping[str, HeldOut], method: str, size: int) -> E
         if weights[index] > 0
     ]
     predictions = [held_out[member.name].prediction for member in members]
-    ensemble = Ensemble(members, method, first.kind, first.classes)
+    ensemble = Ensemble(members, method, first.kind, first.classes, scorer=scorer)
     if isinstance(mixture := ensemble.combine(predictions), Estimate):
         ensemble = _calibrated(ensemble, mixture, first.y)
     scores = ensemble.scores(ensemble.combine(predictions), first.y)

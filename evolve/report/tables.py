@@ -36,9 +36,10 @@ def scores(study: Study) -> Iterator[Table]:
             add(SELECTION, label, {study.metric: one.score})
             add(SELECTION, label, run.selection_scores(one.name) if run.ensemble else {})
     add(SELECTION, "ensemble", run.ensemble.selection_scores if run.ensemble else {})
-    labels = [
-        n for n in ("baseline", "best", "ensemble") if any(n in row for row in found.values())
-    ]
+    if run.settings.model and (guess := run.manifest.facts.get("guess")):
+        add(SELECTION, "guess", guess["scores"])
+    order = ("guess", "baseline", "best", "ensemble")
+    labels = [label for label in order if any(label in row for row in found.values())]
     found.pop(("coverage", SELECTION), None)  # the intervals are made to fit those rows
     keys = sorted(found, key=lambda key: key[0] != study.metric)
     rows = [[*key, *(found[key].get(label) for label in labels)] for key in keys]

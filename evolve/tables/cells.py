@@ -1,4 +1,4 @@
-"""What the text of a cell means: nothing, a number or a date."""
+"""What the text of a cell means: nothing, or a number."""
 
 import re
 import unicodedata
@@ -17,12 +17,6 @@ _NUMBER = {
     for mark, group in [(".", ","), (",", ".")]
 }
 _PLAIN = {mark: re.compile(rf"-?[0-9]+([{mark}][0-9]+)?") for mark in ".,"}
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-DATE_OR_TIME = re.compile(
-    rf"\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}([ t].*)?|\d{{1,2}}:\d\d.*"
-    rf"|\d{{1,2}}[- ]{_MONTH}[-, ]+\d{{2,4}}.*|{_MONTH}\.? \d{{1,2}},? \d{{4}}.*",
-    re.IGNORECASE,
-)
 
 
 def folded(text: object) -> str:

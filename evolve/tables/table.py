@@ -1,6 +1,7 @@
 """A table whose columns can be read as numbers or as text."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from ..errors import InputError, bad_value, nearest
 from ..schema import list_of, one_of, option, text
 from .cells import MISSING, MISSING_NUMBER, decimal_mark, folded, to_number
+from .dates import ORDERS
 
 
 def _encoding(key: str, value: Any) -> str:
@@ -24,6 +26,35 @@ def _encoding(key: str, value: Any) -> str:
     return str(value).lower()
 
 
+def _yes_or_no(key: str, value: Any) -> str:
+    spelled = str(value).lower()
+    return one_of("yes", "no")(key, {"true": "yes", "false": "no"}.get(spelled, spelled))
+
+
+def numbered(width: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def means_a_position(name: str, width: int) -> bool:
+    is_number = name.isdecimal() and int(name) <= width
+    return is_number or bool(re.fullmatch(r"first|last|-1|column_\d+", name, re.IGNORECASE))
+
+
+def _alike(name: str, names: Sequence[str]) -> list[str]:
+    return [name] if name in names else [own for own in names if folded(own) == folded(name)]
+
+
+def chosen(name: str, names: Sequence[str]) -> list[str]:
+    """The columns that a user may mean. Some count from 0 and some from 1."""
+    if (found := _alike(name, names)) or not means_a_position(name, len(names)):
+        return found
+    if name.isdecimal():
+        return list(names[max(0, int(name) - 1) : int(name) + 1])
+    ends = {"first": names[:1], "last": names[-1:], "-1": names[-1:]}
+    return list(ends.get(name.lower(), []))
+
+
 @dataclass(frozen=True)
 class Reading:
     """What the user has said about a file."""
@@ -31,20 +62,29 @@ class Reading:
     encoding: str = option(_encoding, "utf-8")
     decimal: str | None = option(one_of(".", ","), None)
     missing: tuple[str, ...] = option(list_of(lambda key, value: str(value)), ())
+    dates: str | None = option(one_of(*ORDERS), None)
+    header: str | None = option(_yes_or_no, None)
+    sheet: str | None = option(text, None)
 
 
 class Table:
     """The frame's index is a line number for a file, and a position otherwise."""
 
-    def __init__(self, frame: pd.DataFrame, source: str, reading: Reading, unit: str) -> None:
-        self.frame, self.source, self._reading, self._unit = frame, source, reading, unit
+    def __init__(
+        self, frame: pd.DataFrame, source: str, reading: Reading, unit: str, has_header: bool = True
+    ) -> None:
+        self.frame, self.source, self.reading, self._unit = frame, source, reading, unit
         self.names: list[str] = list(frame.columns)
+        self.has_header = has_header
 
     def __len__(self) -> int:
         return len(self.frame)
 
+    def _like(self, frame: pd.DataFrame) -> "Table":
+        return Table(frame, self.source, self.reading, self._unit, self.has_header)
+
     def rows(self, keep: NDArray[np.bool_]) -> "Table":
-        return Table(self.frame[keep], self.source, self._reading, self._unit)
+        return self if keep.all() else self._like(self.frame[keep])
 
     def place(self, row: int) -> str:
         entry = self.frame.index[row]
@@ -59,8 +99,7 @@ class Table:
         frames = [
             t.frame[list(map(t.find, self.names))].set_axis(self.names, axis=1) for t in tables
         ]
-        frame = pd.concat(frames, keys=[table.source for table in tables])
-        return Table(frame, self.source, self._reading, self._unit)
+        return self._like(pd.concat(frames, keys=[table.source for table in tables]))
 
     def warn_of_gaps(self) -> None:
         """Predictions have no key, so say when they will not line up with the file's lines."""
@@ -74,26 +113,48 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column's own name, which may differ from `name` in case and spacing."""
-        if name in self.frame.columns:
-            return name
-        found = [own for own in self.names if folded(own) == folded(name)]
-        if len(found) != 1:
-            headless = any(to_number(own, ".") is not None for own in self.names)
-            advice = "Give the file a header line." if headless else nearest(name, self.names)
-            raise InputError(f"{self.source} has no column '{name}'. {advice}")
-        return found[0]
+        if len(found := _alike(name, self.names)) == 1:
+            return found[0]
+        advice = nearest(name, self.names)
+        if not self.has_header:
+            advice = (
+                f"It seems to have no header line, so its columns are {self.names[0]} to "
+                f"{self.names[-1]}. Name one of these, add a header, or say with --header yes or "
+                "--header no whether it has one."
+            )
+        raise InputError(f"{self.source} has no column '{name}'. {advice}")
+
+    def choose(self, name: str) -> str:
+        """As `find`, for an option, which may also give a position."""
+        found = chosen(name, self.names)
+        if len(found) > 1 and name.isdecimal():
+            raise InputError(
+                f"{self.source}: column {name} is '{found[0]}' counted from 1, and '{found[1]}' "
+                "counted from 0. Give its name."
+            )
+        return found[0] if len(found) == 1 else self.find(name)
+
+    def _factorized(self, name: str) -> tuple[NDArray[np.intp], list[Any]]:
+        try:
+            codes, values = pd.factorize(self.frame[name])
+        except TypeError:
+            raise InputError(
+                f"{self.source}: column '{name}' holds lists or the like. Give each cell one "
+                "value, or name the column with --drop."
+            ) from None
+        return codes % (len(values) + 1), values.tolist()
+
+    def _cells(self, values: list[Any], missing: frozenset[str]) -> list[str]:
+        missing = missing | set(map(folded, self.reading.missing))
+        cells = (str(value).strip() for value in values)
+        return [*("" if cell.casefold() in missing else cell for cell in cells), ""]
 
     def distinct(
         self, name: str, missing: frozenset[str] = MISSING
     ) -> tuple[NDArray[np.intp], list[str]]:
         """Each row's position among the column's distinct texts, where missing is ""."""
-        codes, values = pd.factorize(self.frame[name])
-        missing = missing | set(map(folded, self._reading.missing))
-        cells = [str(value).strip() for value in values.tolist()]
-        return codes % (len(cells) + 1), [
-            *("" if cell.casefold() in missing else cell for cell in cells),
-            "",
-        ]
+        codes, values = self._factorized(name)
+        return codes, self._cells(values, missing)
 
     def text(self, name: str, missing: frozenset[str] = MISSING) -> NDArray[np.object_]:
         codes, cells = self.distinct(name, missing)
@@ -103,7 +164,9 @@ class Table:
     def decimal_marks(self) -> dict[str, str | None]:
         """What each column of text shows of the decimal mark."""
         texts = (name for name, kind in self.frame.dtypes.items() if kind.kind not in "iufb")
-        return {name: decimal_mark(map(str, self.frame[name].dropna().unique())) for name in texts}
+        return {
+            name: decimal_mark(self.frame[name].dropna().astype(str).unique()) for name in texts
+        }
 
     @cached_property
     def _common_mark(self) -> str | None:
@@ -113,7 +176,7 @@ class Table:
         return shown.pop() if len(shown) == 1 else None
 
     def _mark(self, name: str, cells: list[str], codes: NDArray[np.intp]) -> str:
-        if mark := self._reading.decimal or self.decimal_marks.get(name) or self._common_mark:
+        if mark := self.reading.decimal or self.decimal_marks.get(name) or self._common_mark:
             return mark
         for position, cell in enumerate(cells):
             if "," in cell and (whole := to_number(cell, ".")) and (part := to_number(cell, ",")):
@@ -132,21 +195,28 @@ class Table:
             values = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
             junk = np.isinf(values)
         else:
-            codes, cells = self.distinct(name, MISSING_NUMBER)
+            codes, held = self._factorized(name)
+            cells = self._cells(held, MISSING_NUMBER)
             mark = self._mark(name, cells, codes)
             parsed = np.array([to_number(cell, mark) if cell else np.nan for cell in cells], float)
+            # A spreadsheet's own numbers have no decimal mark to misread.
+            exact = [index for index, value in enumerate(held) if type(value) is float]
+            parsed[exact] = [held[index] for index in exact]
             values = parsed[codes]
             junk = (np.array([bool(cell) for cell in cells]) & ~np.isfinite(parsed))[codes]
-        for spelling in self._reading.missing:
+        for spelling in self.reading.missing:
             values[values == to_number(spelling, ".")] = np.nan
         return values, junk
 
     def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
         values, junk = self.try_numbers(name)
+        self.refuse(name, junk, "a finite number", advice)
+        return values
+
+    def refuse(self, name: str, junk: NDArray[np.bool_], wanted: str, advice: str = "") -> None:
         if junk.any():
             row = int(junk.argmax())
             raise InputError(
                 f"{self.place(row)}: column '{name}' holds '{self.frame[name].iloc[row]}' "
-                f"where a finite number belongs. Correct or empty that cell{advice}."
+                f"where {wanted} belongs. Correct or empty that cell{advice}."
             )
-        return values

@@ -16,20 +16,21 @@ from .config import parse_config
 
 
 def read(section: Any, folders: Sequence[Path], seed: int) -> Data:
-    from .. import table_data
+    from ..tables import data
 
-    return table_data.read(section, folders, seed)
+    return data.read(section, folders, seed)
 
 
 def encode(data: Any, facts: Facts, reading: Mapping[str, Any]) -> Inputs:
-    from .. import table_data
+    from ..tables.data import encode
 
-    return Inputs(table_data.encode_rows(data, facts, **reading))
+    return encode(data, facts, reading)
 
 
 def lone_input(facts: Facts) -> tuple[str, str] | None:
-    first, *others = facts["columns"]
-    return None if others or "categories" in first else (first["name"], facts["target"])
+    from ..tables import data
+
+    return data.lone_input(facts)
 
 
 def check(config: dict[str, Any]) -> None:

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from evolve.ensemble import Estimate, Prediction, Probabilities, mix
 from evolve.ensemble.aggregate import Floats, entropy
+from evolve.ensemble.scorers import scores_of
 from evolve.plugins import Facts
 from evolve.store.files import Arrays
 from evolve.trial import Trial
 
 from .. import individuals
-from ..folds import Sample, folds_of
 from ..individuals import Check
-from ..scaling import Scaling, expand
 from ..splits import rows_in_part
+from ..tables.scaling import Scaling, expand
 from .config import MlpConfig
+from .folds import Sample, folds_of
 from .stack import Mlp, MlpStack
 
 
@@ -76,7 +77,7 @@ def fit(
     def judge(held_out: list[Floats], seen: list[Floats]) -> Check:
         stretch = _best_stretch(held_out, folds.held_out.y)
         extras = {"stretch": np.array([stretch]), **vars(folds.scaling)}
-        seen_scores = _prediction(seen, stretch).scores(folds.seen.y)
+        seen_scores = scores_of(_prediction(seen, stretch), folds.seen.y, trials[0].metric)
         return Check(_prediction(held_out, stretch), seen_scores, extras)
 
     def check() -> list[Check]:

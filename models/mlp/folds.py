@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from evolve.plugins import Facts
 from evolve.store.files import Arrays
 
-from . import devices
-from .scaling import Scaling, expand
+from .. import devices
+from ..tables.scaling import Scaling, expand
 
 # The training curve is measured on this many rows of each fold.
 CURVE_ROWS = 128

@@ -1,4 +1,4 @@
-"""Preparing encoded rows for networks. Each fold is fitted on its own training rows."""
+"""Preparing encoded rows for a model. Each fold is fitted on its own training rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -47,6 +47,9 @@ class Scaling:
             return centre, 1 / deviation, seen, y[rows].mean(), y[rows].std() or 1.0
 
         return cls(*map(np.array, zip(*map(fit_fold, folds), strict=True)))
+
+    def of_fold(self, index: int) -> "Scaling":
+        return Scaling(*(array[index : index + 1] for array in vars(self).values()))
 
     def apply(self, numbers: Floats, flags: NDArray[np.bool_]) -> NDArray[np.float32]:
         """(fold, row, feature)"""

@@ -1,0 +1,114 @@
+"""What `evolve fit` decides: the model that reads the data, and the config that suits it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from .config import Config, plain, read_config
+from .errors import InputError, in_file
+from .manifests import clean_overrides, read_data, settings_of
+from .plugins import Data
+from .settings import Settings
+from .store import RunFolder
+
+NETWORKS, ESTIMATORS = "mlp", "sklearn"
+_TASKS = ("regression", "classification")
+
+
+def _is_in_memory(value: Any) -> bool:
+    return isinstance(value, Mapping) or bool(getattr(value, "shape", ()))
+
+
+def with_target(data: Any, target: Any) -> tuple[Any, Any]:
+    """The table and the name of its target, which may have come apart, as X and y do."""
+    if isinstance(data, str | os.PathLike) or (_is_in_memory(data) and target is None):
+        return data, target
+    from .tables.reader import as_frame
+
+    frame = as_frame(data)
+    if isinstance(target, str | int):
+        return frame, target
+    name = str(getattr(target, "name", None) or "y")
+    if (
+        name in map(str, frame.columns)
+        or getattr(target, "ndim", 1) != 1
+        or len(target) != len(frame)
+    ):
+        raise InputError(
+            "The target must name a column, or be one value for each row of a table that has "
+            f"no column '{name}'."
+        )
+    return frame.assign(**{name: getattr(target, "array", target)}), name
+
+
+def _reader_of(train: Any) -> str:
+    """A model for other data than tables says whether a path `suits` it."""
+    if isinstance(train, str) and Path(train).expanduser().exists():
+        for entry in entry_points(group="evolve.models"):
+            if (suits := getattr(entry.load(), "suits", None)) and suits(Path(train).expanduser()):
+                return entry.name
+    return NETWORKS
+
+
+def _earlier_model(out: str | None) -> str | None:
+    """The same command must go on with its run, whatever a later release would choose."""
+    folder = RunFolder(out) if out else None
+    return folder.read_manifest().settings.model if folder and folder.holds_run else None
+
+
+def _table_config(task: str, model: str | None, changes: Sequence[str]) -> Config:
+    """Networks, boosted trees or, with no `model`, both as the options of one gene."""
+    for_trees = [c for c in changes if c.split(".")[0].split("=")[0] in ("estimator", "evolve")]
+    for_networks = [c for c in changes if not c.startswith("estimator")]
+    if model == NETWORKS:
+        return read_config(task, changes)
+    if model:
+        return read_config("boosting", changes)
+    networks, trees = read_config(task, for_networks), read_config("boosting", for_trees)
+    network = {"class": NETWORKS} | {k: v for k, v in networks.body.items() if k != "data"}
+    # The first is the baseline, and all that a very short run trains.
+    options = [network, trees.body["estimator"]][:: 1 if task == "regression" else -1]
+    return replace(trees, body={"estimator": {"evolve_choice": options}})
+
+
+def prepare(
+    given: Mapping[str, Any], assignments: Sequence[str], overrides: Mapping[str, Any]
+) -> tuple[Config, Settings, Data]:
+    """`given` is the data section, in which a table may be a DataFrame."""
+    tables = {name: value for name, value in given.items() if _is_in_memory(value)}
+    changes = [each for each in assignments if not each.startswith("data.")]
+    with in_file("fit"):
+        named = {name: "<DataFrame>" if name in tables else v for name, v in given.items()}
+        section = plain({name: value for name, value in named.items() if value is not None})
+    draft = read_config(
+        {"evolve": {"model": _reader_of(section["train"])}, "data": section},
+        (each for each in assignments if each.startswith(("data.", "evolve."))),
+    )
+    draft = replace(draft, source="fit")
+    asked = clean_overrides(overrides).get("model")
+
+    def read(config: Config, settings: Settings) -> Data:
+        data = read_data(replace(config, body={"data": draft.body["data"] | tables}), settings)
+        assert data
+        return data
+
+    settings = settings_of(draft, overrides)
+    if settings.model in (NETWORKS, ESTIMATORS) and not draft.body["data"].get("target"):
+        raise InputError("Name the column to predict with --target.")
+    data = read(draft, settings)
+    if settings.inherits_weights or (not asked and _earlier_model(settings.out) == NETWORKS):
+        asked = asked or settings.model
+    if asked in (NETWORKS, ESTIMATORS) or data.suited_config in _TASKS:
+        config = _table_config(data.facts["task"], asked, changes)
+    else:
+        config = read_config(data.suited_config, changes)
+    config = replace(config, folder=Path.cwd(), body={**config.body, **draft.body})
+    chosen = settings_of(config, overrides)
+    if chosen.model not in (settings.model, ESTIMATORS):
+        data = read(draft, chosen)
+    kinds = "networks and boosted trees" if not asked and chosen.model == ESTIMATORS else None
+    line = f"Model     {kinds or f'{chosen.model}, from the bundled config {config.source}'}"
+    return replace(config, source="fit"), chosen, replace(data, summary=[*data.summary, line])

@@ -1,0 +1,73 @@
+"""Uncertainty for regressors that predict only a mean: small trees learn their held-out errors."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evolve.ensemble import Estimate, Prediction, mix
+from evolve.ensemble.aggregate import MIN_VARIANCE, Floats
+
+from ..held_out import in_table_order
+from ..splits import assign_folds, fold_rows
+from .config import Boosting
+from .trees import Boosted, Problem
+
+FOLDS, FEWEST_ROWS = 3, 60
+# Large leaves, so that no row's deviation follows the errors of its few neighbours.
+TREES = Boosting(learning_rate=0.1, leaves=6, min_leaf=30, columns=0.5, rounds=200, max_work=3e8)
+# Errors are capped at this many times their mean square, so that one outlier teaches little.
+MOST_SQUARED = 25.0
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """The variance is `scale` times what the trees say; with few rows, just `scale`."""
+
+    trees: Boosted | None
+    scale: float
+
+    @classmethod
+    def fit(
+        cls, inputs: Floats, mean: Floats, y: NDArray[Any], categories: list[int], seed: int
+    ) -> tuple[Self, Estimate]:
+        """Also the estimate for these rows, each from trees that have not seen its error."""
+        squared = (mean - y) ** 2
+        usual, trees, shape = max(squared.mean(), MIN_VARIANCE), None, np.ones(len(y))
+        if len(y) >= FEWEST_ROWS:
+            features = np.column_stack([inputs, mean])
+            folds = fold_rows({"fold": assign_folds(np.zeros(len(y)), FOLDS, seed)})
+            # The gamma loss of a squared error is the normal likelihood of the error.
+            relative = np.clip(squared / usual, 1e-4, MOST_SQUARED)
+            trees = Boosted.train(
+                TREES, Problem(features, relative, folds, categories, "gamma"), seed
+            )
+            by_fold = [trees.predict(i, features[fold.held_out]) for i, fold in enumerate(folds)]
+            shape = in_table_order(by_fold, folds)
+        scale = max(float(np.mean(squared / shape)), MIN_VARIANCE)
+        return cls(trees, scale), Estimate(mean, scale * shape, np.zeros(len(y)))
+
+    def predict(self, inputs: Floats, means: Sequence[Floats]) -> Prediction:
+        """The mixture of the folds' `means`."""
+        noise, trees = np.full(len(inputs), self.scale), self.trees
+        if trees:
+            features = np.column_stack([inputs, np.mean(means, axis=0)])
+            noise *= np.mean([trees.predict(index, features) for index in range(FOLDS)], axis=0)
+        return mix(
+            (Estimate(mean, noise, np.zeros(len(inputs))) for mean in means), [1] * len(means)
+        )
+
+    def save(self, folder: Path) -> None:
+        (folder / "deviation.json").write_text(json.dumps({"scale": self.scale}))
+        if self.trees:
+            self.trees.save(folder / "deviation_trees.json")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / "deviation_trees.json"
+        saved = json.loads((folder / "deviation.json").read_text())
+        return cls(Boosted.load(path) if path.exists() else None, saved["scale"])

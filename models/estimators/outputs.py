@@ -1,0 +1,54 @@
+"""From the outputs of an estimator's folds to predictions with uncertainty."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evolve.ensemble import Prediction, mix
+from evolve.ensemble.aggregate import Floats
+from evolve.plugins import Facts
+from evolve.store.files import Arrays
+from evolve.trial import Trial
+
+from ..held_out import hand_in, probabilities
+from ..splits import ALWAYS_TRAINED
+from .deviation import Deviation
+
+
+def category_columns(facts: Facts) -> list[int]:
+    return [index for index, column in enumerate(facts["columns"]) if "categories" in column]
+
+
+def conclude(outputs: Floats, trial: Trial, training: Arrays, facts: Facts) -> dict[str, float]:
+    """`outputs` are the probabilities or the means for the held-out rows, in the table's order."""
+    is_held_out = training["fold"] != ALWAYS_TRAINED
+    y = training["y"][is_held_out]
+    if not np.isfinite(outputs).all():
+        raise ArithmeticError("the estimator predicts NaN or infinity")
+    if facts["classes"]:
+        return hand_in(trial, probabilities(outputs), y, facts)
+    inputs = training["inputs"][is_held_out]
+    deviation, estimate = Deviation.fit(inputs, outputs, y, category_columns(facts), trial.seed)
+    deviation.save(trial.weights)
+    return hand_in(trial, estimate, y, facts)
+
+
+def predictor(
+    by_fold: Callable[[Floats], Sequence[Floats]], weights: Path, facts: Facts
+) -> Callable[[NDArray[Any]], Prediction]:
+    deviation = None if facts["classes"] else Deviation.load(weights)
+
+    def predict(inputs: NDArray[Any]) -> Prediction:
+        # Estimators refuse to predict no rows.
+        rows = inputs if len(inputs) else np.zeros((1, inputs.shape[1]))
+        outputs = by_fold(rows)
+        if deviation:
+            mixture = deviation.predict(rows, outputs)
+        else:
+            mixture = mix(map(probabilities, outputs), [1] * len(outputs))
+        return type(mixture)(*(part[: len(inputs)] for part in vars(mixture).values()))
+
+    return predict

@@ -1,0 +1,121 @@
+"""Gradient boosting of all folds in step, with one best round for them all."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evolve.ensemble.aggregate import Floats
+
+from ..splits import Rows
+from .config import Boosting
+
+# LightGBM's wheel lacks the OpenMP library, and torch's brings it.
+threads = import_module("torch").get_num_threads
+lightgbm = import_module("lightgbm")
+
+# Rounds without a gain are given up when their learning rates add up to this.
+PATIENCE = 2.5
+FEWEST_ROUNDS = 50
+# A tree of a large table learns from so many rows, drawn anew each round.
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`objective` is LightGBM's. `categories` are the columns of `inputs` that hold codes."""
+
+    inputs: Floats
+    y: NDArray[Any]
+    folds: Sequence[Rows]
+    categories: list[int]
+    objective: str
+    outputs: int = 1
+
+
+def _parameters(config: Boosting, problem: Problem, seed: int) -> dict[str, Any]:
+    rows = len(problem.folds[0].trained)
+    return {
+        "objective": problem.objective,
+        "num_class": problem.outputs,
+        "learning_rate": config.learning_rate,
+        "num_leaves": config.leaves,
+        "min_data_in_leaf": max(1, min(config.min_leaf, rows // 8)),
+        "bagging_fraction": max(min(config.rows, MOST_ROWS / rows), min(1, 8 / rows)),
+        "bagging_freq": 1,
+        "feature_fraction_bynode": config.columns,
+        "lambda_l2": config.l2,
+        "extra_trees": config.random_splits,
+        "max_bin": config.bins,
+        "min_data_in_bin": 1,
+        "min_data_per_group": 10,
+        "feature_pre_filter": False,
+        "seed": seed,
+        "num_threads": threads(),
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+
+
+def _most_rounds(config: Boosting, problem: Problem) -> int:
+    rows = sum(min(len(fold.trained), MOST_ROWS) for fold in problem.folds)
+    affordable = config.max_work / (rows * problem.inputs.shape[1] * problem.outputs)
+    return min(config.rounds, max(FEWEST_ROUNDS, int(affordable)))
+
+
+@dataclass(frozen=True)
+class Boosted:
+    """A model for each fold."""
+
+    boosters: list[Any]
+    rounds: int
+
+    @classmethod
+    def train(cls, config: Boosting, problem: Problem, seed: int) -> Self:
+        parameters, boosters = _parameters(config, problem, seed), []
+
+        def dataset(rows: NDArray[np.intp], like: Any = None) -> Any:
+            inputs, y, categories = problem.inputs[rows], problem.y[rows], problem.categories
+            return lightgbm.Dataset(
+                inputs, y, reference=like, categorical_feature=categories, params=parameters
+            )
+
+        for index, fold in enumerate(problem.folds):
+            trained = dataset(fold.trained)
+            boosters.append(lightgbm.Booster(parameters | {"seed": seed + index}, trained))
+            boosters[-1].add_valid(dataset(fold.held_out, trained), "held out")
+        sizes = [len(fold.held_out) for fold in problem.folds]
+        best_loss, best_round = math.inf, 1
+        for done in range(1, _most_rounds(config, problem) + 1):
+            for booster in boosters:
+                booster.update()
+            loss = np.dot(sizes, [booster.eval_valid()[0][2] for booster in boosters])
+            if loss < best_loss * (1 - 1e-5):
+                best_loss, best_round = loss, done
+            elif (done - best_round) * config.learning_rate > PATIENCE:
+                break
+        texts = [booster.model_to_string(num_iteration=best_round) for booster in boosters]
+        return cls._of(texts, best_round)
+
+    @classmethod
+    def _of(cls, texts: list[str], rounds: int) -> Self:
+        return cls([lightgbm.Booster(model_str=text) for text in texts], rounds)
+
+    def predict(self, fold: int, inputs: Floats) -> Floats:
+        count = threads() if len(inputs) > 100 else 1
+        return self.boosters[fold].predict(inputs, num_threads=count)
+
+    def save(self, path: Path) -> None:
+        texts = [booster.model_to_string() for booster in self.boosters]
+        path.write_text(json.dumps({"texts": texts, "rounds": self.rounds}))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls._of(**json.loads(path.read_text()))

@@ -1,0 +1,1 @@
+"""The `data` section of the models for tables and texts."""

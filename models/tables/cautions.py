@@ -1,0 +1,87 @@
+"""What in a table may make its score too good, or its model poor."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evolve.plugins import Facts
+from evolve.store.files import Arrays
+from evolve.tables import Table
+
+from .choice import Kinds, listed
+from .columns import Column, Floats, kind_of_input
+from .kinds import ROW_LABEL
+
+ROWS, FEWEST_GROUPS = 5000, 10
+# A column gives the target away if it alone leaves less than this share of a guess's error.
+LEFT_OVER = 0.05
+_GAP_CODES = (-200, -99, -999, -9999, -99999, 999, 9999, 99999)
+
+
+def _error_left(values: Floats, y: NDArray[Any], has_classes: bool) -> float:
+    """Of predicting each row by the next in the column's order, against by any other row."""
+    ordered = y[np.argsort(values, kind="stable")]
+    if has_classes:
+        shares = np.bincount(y) / len(y)
+        return float(np.mean(ordered[1:] != ordered[:-1]) / (1 - shares @ shares))
+    return float(np.mean(np.diff(ordered) ** 2) / (2 * y.var()))
+
+
+def _giveaways(
+    inputs: Floats, y: NDArray[Any], columns: list[Column], has_classes: bool
+) -> list[str]:
+    names = [column["name"] for column in columns]
+    if len(set(names)) == 1 or (y == y[0]).all():
+        return []
+    y = y if has_classes else np.searchsorted(np.sort(y), y)  # ranks, which no outlier rules
+    errors = (_error_left(values, y, has_classes) for values in inputs.T)
+    return list(
+        dict.fromkeys(n for n, error in zip(names, errors, strict=True) if error < LEFT_OVER)
+    )
+
+
+def _gap_code(values: Floats) -> float | None:
+    """A round number that recurs, far from all other values of a column."""
+    if len(levels := np.unique(values[np.isfinite(values)])) > 5:
+        for code, nearest, farthest in [levels[[0, 1, -1]], levels[[-1, -2, 0]]]:
+            stands_apart = abs(code - nearest) > abs(nearest - farthest) / 5 or code < 0 <= nearest
+            if code in _GAP_CODES and stands_apart and (values == code).sum() > 2:
+                return float(code)
+    return None
+
+
+def about_values(training: Arrays, facts: Facts) -> Iterator[str]:
+    rows = np.random.default_rng(0).permutation(len(training["y"]))[:ROWS]
+    inputs, y, columns = training["inputs"][rows], training["y"][rows], facts["columns"]
+    if names := _giveaways(inputs, y, columns, bool(facts["classes"])):
+        yield (
+            f"Caution   {listed(map(repr, names))} alone nearly gives the target away. If it is "
+            "not known when you predict, leave it out with --drop"
+        )
+    amounts = {} if facts["classes"] else {facts["target"]: y}
+    for column, values in zip(columns, inputs.T, strict=True):
+        amounts |= {column["name"]: values} if kind_of_input(column) == "numbers" else {}
+    codes = {name: _gap_code(values) for name, values in amounts.items()}
+    for code in filter(None, dict.fromkeys(codes.values())):
+        yield (
+            f"Caution   {code:g} stands far from the other values of "
+            f"{listed(name for name in codes if codes[name] == code)}. If it marks a gap, give "
+            f"--missing={code:g}"
+        )
+
+
+def about_random_folds(table: Table, kinds: Kinds) -> Iterator[str]:
+    if dated := [name for name, kind in kinds.items() if kind == "dates"]:
+        yield (
+            "Caution   random folds flatter a model that is to predict later dates. If it is, "
+            f"give --order {shlex.quote(dated[0])}"
+        )
+    for name in filter(ROW_LABEL.fullmatch, kinds):
+        if FEWEST_GROUPS <= table.frame[name].nunique() < 0.9 * table.frame[name].count():
+            yield (
+                f"Caution   several rows share one '{name}'. If new rows will have new ones, "
+                f"give --group {shlex.quote(name)}"
+            )
