@@ -10,9 +10,10 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
-from conftest import EVOLVE, ROOT, cli
+from conftest import EVOLVE, QUIET, ROOT, cli
 from jupyter_client import KernelManager
 
+import evolve
 from evolve.settings import Settings
 
 SHORT_RUN = ["run", "two_bands", "--evaluations", "2", "--out", "run"]
@@ -112,11 +113,38 @@ def test_the_docs_name_every_setting_and_command():
         assert f"evolve {command}" in manual
 
 
+def first_example(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+
+
 def test_the_python_example_of_the_readme():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    names = {}
-    exec(example, names)
+    exec(first_example("README.md", "python"), names := {})
     assert names["run"].best.score < names["run"].baseline.score
+
+
+def test_the_example_of_the_search_class():
+    exec(first_example("docs/search-cv.md", "python"), names := {})
+    assert names["search"].ensemble_.score(names["X"], names["y"]) > 0.95
+
+
+def test_the_example_of_the_sklearn_model():
+    Path("mine.yaml").write_text(first_example("docs/sklearn.md", "yaml"))
+    rows = "".join(f"{i % 7},{i % 5},{i % 7 > 3}\n" for i in range(40))
+    Path("customers.csv").write_text(f"calls,years,left\n{rows}")
+    run = evolve.run_config(
+        "mine.yaml", population=5, generations=1, assignments=["data.folds=2"], **QUIET
+    )
+    assert (set(run.results.status), run.best.score) == ({"ok"}, 1)
+
+
+def test_the_links_of_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            assert (linked := page.parent / target if target else page).exists(), page
+            titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if heading else [""]
+            assert heading in [
+                re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles
+            ], page
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

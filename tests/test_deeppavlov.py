@@ -167,3 +167,15 @@ def test_the_documented_pipeline_under_the_real_deeppavlov():
     assert len({path.read_bytes() for path in run.folder.glob("*/*/classifier.pkl")}) == 5
     asked = [command[0], "-m", "deeppavlov", "predict", run.folder / "best_model.json"]
     assert b'"book"' in subprocess.check_output(asked, input=b"book it")
+
+    config = json.loads((ROOT / "docs/intents.json").read_text())
+    config["chainer"]["pipe"][0]["model_class"] = "sklearn.feature_extraction.text:CountVectorizer"
+    config["chainer"]["pipe"][1]["alpha"] = {"search_choice": [1e9, 1]}
+    Path("grid.json").write_text(json.dumps(config))
+    for name, intents in [("train", "ababab"), ("valid", "aa")]:
+        Path(f"data/{name}.csv").write_text(
+            "text,intent\n" + "".join(f"{i}{i} x,{i}\n" for i in intents)
+        )
+    cli("paramsearch", "grid.json", "--folds", "loo", "--", *command)
+    assert [len(result.scores) for result in evolve.load("models/grid").best_first] == [8, 8]
+    assert json.loads(Path("grid_cvbest.json").read_text())["chainer"]["pipe"][1]["alpha"] == 1

@@ -30,7 +30,10 @@ def _is_of_scikit_learn(name: str) -> bool:
         *module.split(".")
     }:
         return False
-    found = getattr(import_module(module), short, None)
+    try:
+        found = getattr(import_module(module), short)
+    except (ImportError, AttributeError):  # saved by another version
+        return False
     is_for_data = inspect.isclass(found) or short == "newObj" or short.startswith("__pyx_unpickle")
     is_score = module.startswith(("sklearn.feature_selection.", "sklearn.metrics."))
     return (is_for_data or is_score) and getattr(found, "__module__", None) == module
