@@ -93,7 +93,9 @@ class Settings:
     command: list[str] | None = _setting(
         _command, None, "objective", "any program instead, with {config} or {dotted.key} in it"
     )
-    model: str | None = _setting(text, None, "objective", "a built-in model, such as mlp or sklearn")
+    model: str | None = _setting(
+        text, None, "objective", "a built-in model, such as mlp or sklearn"
+    )
     direction: str | None = _setting(
         one_of("minimize", "maximize"), None, "objective", "minimize or maximize"
     )

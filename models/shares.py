@@ -39,9 +39,7 @@ def draw_share(y: NDArray[Any], share: float, seed: int) -> NDArray[np.bool_]:
     return drawn
 
 
-def draw_from_parts(
-    ys: Sequence[NDArray[Any]], share: float, seed: int
-) -> list[NDArray[np.bool_]]:
+def draw_from_parts(ys: Sequence[NDArray[Any]], share: float, seed: int) -> list[NDArray[np.bool_]]:
     """`draw_share` over the rows of all train files, which must each keep enough to train on."""
     drawn = draw_share(np.concatenate(ys), share, seed)
     masks = np.split(drawn, np.cumsum(list(map(len, ys)))[:-1])

@@ -146,6 +146,12 @@ def test_the_bundled_digits_config():
     assert run.test_scores["ensemble"]["accuracy"] > 0.96
 
 
+def test_the_bundled_images_config_learns_generated_shapes():
+    assignments = ["data.synthetic=shapes", "steps=60"]
+    run = evolve.run_config("images", assignments=assignments, evaluations=2, workers=0)
+    assert run.test_scores["ensemble"]["accuracy"] > 0.9
+
+
 def write_images(root, names=("cat", "dog"), count=10, mode="RGB", suffix=".png"):
     for level, name in enumerate(names):
         Path(root, name).mkdir(parents=True)
@@ -179,6 +185,14 @@ def test_an_archive_equals_its_folder_whatever_else_lies_in_it(form):
     assert_same(data, read("clean/train", test="clean/test"))
     assert (data.facts["classes"], data.facts["shape"]) == (["cat", "dog"], [8, 12, 3])
     assert "2 file(s) that are not images" in data.summary[-1]
+
+
+def test_a_test_share_takes_its_part_of_each_class_out_of_the_training_images():
+    write_images("pets", count=15)
+    data = read("pets", test=0.2)
+    assert list(np.bincount(data.test["y"])) == [3, 3]
+    tested, trained = (set(rows["inputs"][:, 0, 0, 0]) for rows in (data.test, data.training))
+    assert (len(trained), len(tested | trained)) == (24, 30)
 
 
 def test_images_of_other_sizes_modes_and_orientations_are_brought_into_line():
@@ -221,7 +235,8 @@ def test_arrays_under_any_usual_names_and_layouts_are_alike():
         ({"train": "objects.npz"}, "plain arrays"),
         ({"train": "good.npz", "test": "scaled.npz"}, "Scale them alike"),
         ({"train": "good.npz", "size": 4}, "arrays keep their size"),
-        ({}, "data.train"),
+        ({"train": "pets", "test": 0.7}, "leaves 6 to train on"),
+        ({"train": None}, "evolve run images --set data.synthetic=shapes"),
     ],
 )
 def test_unusable_images_are_refused_with_the_cause(section, expected):

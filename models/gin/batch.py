@@ -12,7 +12,9 @@ from torch_geometric.utils import scatter, spmm
 from .. import devices
 from .graphs import Counts, Graphs, bounds, runs
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+# torch says once that such matrices are in beta. It would land in an individual's log.
+with warnings.catch_warnings(action="ignore"):
+    torch.eye(1).to_sparse_csr()
 
 
 def _product(matrix: Tensor, x: Tensor) -> Tensor:

@@ -62,7 +62,7 @@ def _open(
     found = [tu.read(path, True, kept, notes) for path in paths]
     if not train:
         found.insert(0, PROBLEMS[str(section.synthetic)]())
-    described = features.describe(found[0].graphs)
+    described = {k: v for k, v in features.describe(found[0].graphs).items() if k in kept}
     found = [f._replace(graphs=features.conformed(f.source, f.graphs, described)) for f in found]
     count = len(found) - len(others)
     return found[:count], dict(zip(others, found[count:], strict=True)), paths

@@ -41,7 +41,7 @@ def holds_graphs(path: Path) -> bool:
 
 
 def _spelled(label: str) -> str:
-    """1, 1.0 and "1" are one label, and so are Cat and cat where labels are compared."""
+    """1, 1.0 and "1" are one label."""
     label = label.strip().strip(",;").strip("\"' \t")
     try:
         numbers = [float(part) for part in _SEPARATORS.split(label)]
@@ -150,7 +150,7 @@ def _graph_of_each_node(indicator: _Text) -> NDArray[np.intp]:
 
 def _classes(file: _Text, count: int) -> NDArray[np.object_]:
     labels = file.one_for_each(file.labels(), count, "graph")
-    is_whole = np.array([bool(re.fullmatch(r"-?\d+", label)) for label in labels])
+    is_whole = np.array([bool(re.fullmatch(r"-?\d{1,18}", label)) for label in labels])
     is_numeric = np.array([_are_numbers(label.split(",")) for label in labels])
     if (wrong := ~is_whole if is_whole.mean() > 0.9 else is_numeric & ~is_whole).any():
         raise file.refuse(
