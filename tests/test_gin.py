@@ -270,6 +270,8 @@ def test_edges_in_one_direction_repeats_loops_and_unsorted_nodes_make_the_same_g
         ({"A": "0, 1\n1, 0\n"}, "line 1: '0, 1' names no node. Number them from 1 to 6"),
         ({"A": "1, 2\n\n1, 5\n"}, "line 3: '1, 5' joins nodes of two graphs"),
         ({"A": "source, target\n1, 2\n"}, "line 1: .* no header"),
+        ({"A": ""}, "is empty"),
+        ({"graph_labels": "1\n" * 20 + "NA\n"}, "line 21: 'NA' is no number"),
         ({"A": "1, 2\n2"}, "line 2: '2' is not 2"),
         ({"graph_indicator": "1\n1\n1\n1\n3\n3\n"}, "no node to graph 2"),
         ({"graph_indicator": "1\n1\n1\n1\n2\n1e15\n"}, "line 6: .* names no graph"),

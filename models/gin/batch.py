@@ -92,7 +92,7 @@ class Batch:
 
     def neighbour_sum(self, x: Tensor) -> Tensor:
         """`x` is (node, feature), or a stack of such."""
-        return _NeighbourSum.apply(x, self._adjacency)
+        return _NeighbourSum.apply(x, self._adjacency)  # type: ignore[no-untyped-call]
 
     def neighbour_max(self, x: Tensor) -> Tensor:
         """0 for an isolated node."""
@@ -101,4 +101,4 @@ class Batch:
         return spmm(self._adjacency, x, "max")
 
     def graph_sum(self, x: Tensor) -> Tensor:
-        return _GraphSum.apply(x, self._membership, self._graph)
+        return _GraphSum.apply(x, self._membership, self._graph)  # type: ignore[no-untyped-call]

@@ -74,6 +74,12 @@ class _Text:
     def labels(self) -> NDArray[np.object_]:
         lines = [line for _, line in self._lines()]
         spellings = {line: _spelled(line) for line in set(lines)}
+        words = {line for line, label in spellings.items() if not _are_numbers(label.split(","))}
+        is_word = np.array([line in words for line in lines])
+        if 0 < is_word.sum() < len(lines) / 10:
+            raise self.refuse(
+                int(is_word.argmax()), "is no number, as the others are. Give it one."
+            )
         return np.array([spellings[line] for line in lines], dtype=object)
 
     def numbers(self, columns: int = 0) -> NDArray[np.float64]:
@@ -152,7 +158,7 @@ def _classes(file: _Text, count: int) -> NDArray[np.object_]:
     labels = file.one_for_each(file.labels(), count, "graph")
     is_whole = np.array([bool(re.fullmatch(r"-?\d{1,18}", label)) for label in labels])
     is_numeric = np.array([_are_numbers(label.split(",")) for label in labels])
-    if (wrong := ~is_whole if is_whole.mean() > 0.9 else is_numeric & ~is_whole).any():
+    if (wrong := is_numeric & ~is_whole).any():
         raise file.refuse(
             int(wrong.argmax()), "is not a class. Give each graph one whole number, or one name."
         )
@@ -165,6 +171,8 @@ def read(path: Path, labelled: bool, features: Collection[str], notes: list[str]
     graph = _graph_of_each_node(_Text(path, files["graph_indicator"]))
     count, sizes, listing = len(graph), np.bincount(graph), _Text(path, files["a"])
     pairs = listing.positions(2, "node", count)
+    if labelled and not len(pairs):
+        raise InputError(f"{listing.shown} is empty. List the edges, one on each line, like 1, 2.")
     if (crosses := graph[pairs[:, 0]] != graph[pairs[:, 1]]).any():
         raise listing.refuse(
             int(crosses.argmax()),
