@@ -12,7 +12,9 @@ from torch_geometric.utils import scatter, spmm
 from .. import devices
 from .graphs import Counts, Graphs, bounds, runs
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+# torch says once that such matrices are in beta. It would land in an individual's log.
+with warnings.catch_warnings(action="ignore"):
+    torch.eye(1).to_sparse_csr()
 
 
 def _product(matrix: Tensor, x: Tensor) -> Tensor:
@@ -90,7 +92,7 @@ class Batch:
 
     def neighbour_sum(self, x: Tensor) -> Tensor:
         """`x` is (node, feature), or a stack of such."""
-        return _NeighbourSum.apply(x, self._adjacency)
+        return _NeighbourSum.apply(x, self._adjacency)  # type: ignore[no-untyped-call]
 
     def neighbour_max(self, x: Tensor) -> Tensor:
         """0 for an isolated node."""
@@ -99,4 +101,4 @@ class Batch:
         return spmm(self._adjacency, x, "max")
 
     def graph_sum(self, x: Tensor) -> Tensor:
-        return _GraphSum.apply(x, self._membership, self._graph)
+        return _GraphSum.apply(x, self._membership, self._graph)  # type: ignore[no-untyped-call]
