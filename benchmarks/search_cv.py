@@ -118,9 +118,11 @@ def measure(data, task, tool, seed, clock):
     estimator, space, rows, metric = TASKS[task](data)
     scorer, log = get_scorer(metric), []
 
-    def scoring(*arguments):
-        log.append((scorer(*arguments), clock() - started))
-        return log[-1][0]
+    def scoring(fitted, X, y):
+        score = scorer(fitted, X, y)
+        if len(y) < len(rows[1]) / 2:  # one peer scores its training rows too
+            log.append((score, clock() - started))
+        return score
 
     search = search_of(
         tool,
@@ -190,8 +192,8 @@ def main():
             score = np.mean([max(each[peer][0]) for each in seeds])
             seconds = np.mean([each[peer][1][-1] for each in seeds])
             needed = next(iter(moments[curve >= score - 1e-9]), np.nan)
-            cells = f"{score:.4f} | {seconds:.1f} | {needed:.1f} | {seconds / needed:.1f} | {curve[-1]:.4f}"
-            print(f"| {task} | {peer} | {cells} |", flush=True)
+            times = f"{seconds:.1f} | {needed:.1f} | {seconds / needed:.1f}"
+            print(f"| {task} | {peer} | {score:.4f} | {times} | {curve[-1]:.4f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -140,7 +140,8 @@ def test_the_example_of_the_sklearn_model():
 def test_the_links_of_the_docs_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (linked := page.parent / target if target else page).exists(), page
+            linked = page.parent / target if target else page
+            assert linked.exists(), page
             titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if heading else [""]
             assert heading in [
                 re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles

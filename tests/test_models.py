@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import outcome
+from conftest import QUIET, outcome
 from gin_accuracy import write_tu
 
 import evolve
 from evolve_models.gin.synthetic import bonds
 from evolve_models.images.synthetic import shapes
+from evolve_models.synthetic import requests
 
 TRAIN, TEST = np.arange(90), np.arange(90, 120)
 
@@ -39,6 +40,12 @@ def write_table(stem, rows):
     return path, frame.y.to_numpy()
 
 
+def write_texts(stem, rows):
+    frame = pd.DataFrame(requests(120)).iloc[rows]
+    frame.to_csv(path := stem.with_suffix(".csv"), index=False)
+    return path, frame.intent.to_numpy()
+
+
 def write_images(stem, rows):
     images, labels = (each[rows] for each in shapes(120))
     np.savez(path := stem.with_suffix(".npz"), x=images, y=(labels := labels == "disc"))
@@ -57,8 +64,19 @@ NETWORK = {
     "batch_size": 32,
     "optimizer": {"learning_rate": evolve.Range(0.02, 0.05)},
 }
+BOOSTING = {"class": "boosting", "learning_rate": evolve.Range(0.1, 0.3)}
 CASES = {
     "mlp": Case(write_table, {"data": {"target": "y"}, **NETWORK}, "layers=[{units: 0}]"),
+    "sklearn": Case(
+        write_table,
+        {"data": {"target": "y"}, "estimator": evolve.Choice([BOOSTING, "LinearSVC"])},
+        "estimator={evolve_choice: [Forest]}",
+    ),
+    "text": Case(
+        write_texts,
+        {"data": {"target": "intent"}, "classifier": {"learning_rate": evolve.Range(1, 5)}},
+        "features.words=9",
+    ),
     "cnn": Case(write_images, {"stages": [[4], [8]], "hidden": 0, **NETWORK}, "stages=[[]]"),
     "gin": Case(
         write_graphs,
@@ -75,10 +93,10 @@ class Subject:
         train, test = (case.write(folder / n, rows)[0] for n, rows in [("a", TRAIN), ("b", TEST)])
         data = {**case.config.get("data", {}), "train": str(train), "test": str(test)}
         self.config = {**case.config, "evolve": {"model": name}, "data": data}
-        self.test, self.whole = test, self.run(out=folder / "run")
+        self.test, self.whole = test, self.run(out=folder / "run", report=True)
 
     def run(self, config=None, **settings):
-        small = {"population": 3, "evaluations": 5, "workers": 0, "gpus": -1, "progress": False}
+        small = {"population": 3, "evaluations": 5, "gpus": -1, **QUIET}
         return evolve.run_config(config or self.config, **small | settings)
 
 
@@ -135,7 +153,7 @@ def test_a_moved_run_predicts_and_resumes_to_the_same_results_without_its_data(m
     shutil.move("old/run", "moved")
     shutil.rmtree("old")
     pd.testing.assert_frame_equal(evolve.load("moved").predict(model.test), before)
-    resumed = evolve.resume("moved", evaluations=5, progress=False)
+    resumed = evolve.resume("moved", evaluations=5, **QUIET)
     assert outcome(resumed) == outcome(model.whole)
     assert resumed.test_scores == model.whole.test_scores
 

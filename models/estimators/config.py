@@ -32,7 +32,7 @@ class Boosting:
 class Named:
     """`estimator` is a mapping with a `class`, or a list of such for a pipeline."""
 
-    estimator: Any = option(lambda key, value: value)
+    estimator: Any = option(lambda key, value: value, "boosting")
     standardize: bool = option(boolean, True)
 
 
