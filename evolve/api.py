@@ -159,6 +159,7 @@ def fit(
     _take_constraint(session, settings)
     name = str(data) if isinstance(data, str | os.PathLike) else "fit"
     data, target = fitting.with_target(data, target)
+    valid, test = (fitting.as_one_table(part, target) for part in (valid, test))
     section = {"train": data, "target": target, "valid": valid, "test": test}
     config, chosen, read = fitting.prepare(
         section | dict(data_options or {}), list(assignments), settings

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import entry_points
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -29,19 +30,24 @@ def with_target(data: Any, target: Any) -> tuple[Any, Any]:
     from .tables.reader import as_frame
 
     frame = as_frame(data)
-    if isinstance(target, str | int):
-        return frame, target
-    name = str(getattr(target, "name", None) or "y")
-    if (
-        name in map(str, frame.columns)
-        or getattr(target, "ndim", 1) != 1
-        or len(target) != len(frame)
-    ):
+    if isinstance(target, str | Integral):
+        return frame, str(target)
+    values = as_frame(target)
+    name = next((column for column in values.columns if isinstance(column, str)), "y")
+    if name in frame.columns or values.shape != (len(frame), 1):
         raise InputError(
             "The target must name a column, or be one value for each row of a table that has "
             f"no column '{name}'."
         )
-    return frame.assign(**{name: getattr(target, "array", target)}), name
+    return frame.assign(**{name: values.iloc[:, 0].array}), name
+
+
+def as_one_table(part: Any, target: Any) -> Any:
+    """Rows that are set aside may be a pair of X and y too."""
+    if not isinstance(part, tuple) or len(part) != 2:
+        return part
+    frame, name = with_target(*part)
+    return frame.rename(columns={name: target})
 
 
 def _reader_of(train: Any) -> str:
@@ -96,7 +102,7 @@ def prepare(
         return data
 
     settings = settings_of(draft, overrides)
-    if settings.model in (NETWORKS, ESTIMATORS) and not draft.body["data"].get("target"):
+    if settings.model in (NETWORKS, ESTIMATORS) and draft.body["data"].get("target") is None:
         raise InputError("Name the column to predict with --target.")
     data = read(draft, settings)
     if settings.inherits_weights or (not asked and _earlier_model(settings.out) == NETWORKS):

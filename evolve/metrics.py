@@ -13,7 +13,9 @@ from .settings import Settings
 def _check_scorer(metric: str, data: Data) -> None:
     names = [*data.metrics, *(scorer_names(data.guess.prediction) if data.guess else [])]
     if not data.guess or metric not in names:
-        problem = f"which this model and task lack. {nearest(metric, names)}"
+        task = f"the task, {data.facts['task']}," if "task" in data.facts else "this model"
+        other = " Or give another --task." if "task" in data.facts else ""
+        problem = f"which {task} lacks. {nearest(metric, names)}{other}"
         raise bad_value("evolve.metric", metric, problem)
     try:
         apply_scorer(metric, data.guess.prediction, data.guess.y)

@@ -7,6 +7,7 @@ from .progress import Status
 from .run import Run
 from .settings import flag, names_in
 from .store import Manifest
+from .survivors import scorer_of
 from .units import span
 
 _ENDINGS: dict[str | None, str] = {
@@ -39,7 +40,11 @@ def guess_lines(manifest: Manifest) -> list[str]:
 
 
 def test_lines(run: Run) -> list[str]:
-    return [f"Test      {label}: {_scores(scores)}" for label, scores in run.test_scores.items()]
+    tested, metric = run.test_scores, scorer_of(run.settings)
+    lines = [f"Test      {label}: {_scores(scores)}" for label, scores in tested.items()]
+    if metric and any(metric not in scores for scores in tested.values()):
+        lines.append(f"Test      has no {metric}, as when its rows lack a class")
+    return lines
 
 
 def ending(run: Run) -> str:

@@ -46,6 +46,10 @@ def run_of(estimator, synthetic="spirals", standardize=ONE, data=None, **setting
         {"class": "CalibratedClassifierCV", "estimator": {"class": "SVC"}, "cv": 2},
         {"class": "MLPClassifier", "hidden_layer_sizes": [16], "solver": "lbfgs", "max_iter": 60},
         {"class": "boosting", "rounds": 60},
+        [
+            {"class": "SelectKBest", "score_func": "mutual_info_classif"},
+            {"class": "StackingClassifier", "estimators": [["a", {"class": "SVC"}]], "cv": 2},
+        ],
     ],
     ids=str,
 )
@@ -108,6 +112,7 @@ def test_a_class_of_the_users_own():
         ({"class": "SVC", "gama": 1}, "'gamma'"),
         ({"class": "SVC", "C": evolve.Range(-1, 1)}, "'C' parameter"),
         ({"class": "boosting", "leafs": 3}, "'leaves'"),
+        (["StandardScaler", "boosting"], "no other step"),
         ({"C": 1}, "must have a class"),
         (["StandardScaler"], "does not predict"),
         ("absent.Model", "cannot be imported"),

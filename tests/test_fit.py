@@ -87,6 +87,31 @@ def test_an_order_holds_out_the_latest_rows():
         read(frame, order="day", folds=5)
 
 
+def test_rows_that_are_not_apart_are_pointed_out():
+    frame = patients()
+    assert "30 of the 30 test rows are also" in str(read(frame, test=frame[:30]).summary)
+    assert "values of 'patient_id' are in training" in str(
+        read(frame, valid=patients(50, 1), group="patient_id").summary
+    )
+    assert "earlier by 'day'" in str(read(frame, test=patients(50, 1), order="day").summary)
+    thrice = pd.concat([frame] * 3)
+    assert "--group copies" in str(read(thrice).summary)
+    data = read(thrice, group="copies", test=0.2)
+    assert not np.isin(data.test["y"], data.training["y"]).any()
+
+
+def test_a_lone_row_of_a_class_is_trained_on():
+    frame = patients().assign(y=[1] + [0] * 199)
+    assert read(frame, test=0.9).training["y"].sum() == 1
+
+
+def test_the_test_rows_may_come_as_x_and_y():
+    X, y = patients()[["x"]].to_numpy(), patients()[["y"]]
+    run = evolve.fit(X[50:], y[50:], test=(X[:50], y[:50].to_numpy()), **QUICK | {"evaluations": 1})
+    errors = run.predict(X[:50]).prediction - y.y[:50]
+    assert run.test_scores["ensemble"]["mae"] == pytest.approx(errors.abs().mean())
+
+
 def test_a_column_that_gives_the_target_away_is_named():
     frame = patients()
     assert "gives the target away" not in "\n".join(read(frame).summary)
@@ -128,7 +153,7 @@ def test_the_metric_may_be_any_scorer(model, metric, score):
     ("options", "expected"),
     [
         ({"metric": "f1"}, "f1_macro"),
-        ({"metric": "r2"}, "lack"),
+        ({"metric": "r2"}, "classification, lacks.*--task"),
         ({"metric": "roc_au_ovr"}, "'roc_auc_ovr'"),
         ({"test": 20}, "between 0 and 1"),
         ({"data_options": {"drop": "y"}}, "is the target"),

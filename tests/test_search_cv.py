@@ -46,15 +46,15 @@ def test_estimator_checks(estimator, check):
         check(estimator)
 
 
-def by_parameters(search):
+def without_times(search):
     table = pd.DataFrame(search.cv_results_).filter(regex="^(?!.*_time)")
-    return table.set_index(table.pop("params").map(lambda p: repr(sorted(p.items())))).sort_index()
+    return table.assign(params=[{n: str(v) for n, v in each.items()} for each in table.params])
 
 
 def assert_like_a_grid_search(estimator, grid, data, fit=None, **options):
     ours = EvolutionSearchCV(estimator, param_grid=grid, **options).fit(*data, **fit or {})
     theirs = GridSearchCV(estimator, grid, **options).fit(*data, **fit or {})
-    tables = by_parameters(ours), by_parameters(theirs)
+    tables = without_times(ours), without_times(theirs)
     pd.testing.assert_frame_equal(*tables, check_like=True)
     for name in ("best_params_", "best_score_", "n_splits_", "multimetric_", "n_features_in_"):
         assert getattr(ours, name, None) == getattr(theirs, name, None)
@@ -80,7 +80,7 @@ def test_several_metrics_groups_and_weights(refit):
     fit = {"groups": GROUPS, "sample_weight": WEIGHTS}
     ours = EvolutionSearchCV(Ridge(), {"alpha": [1, 30, 300]}, **options).fit(*AMOUNTS, **fit)
     theirs = GridSearchCV(Ridge(), {"alpha": [1, 30, 300]}, **options).fit(*AMOUNTS, **fit)
-    pd.testing.assert_frame_equal(by_parameters(ours), by_parameters(theirs), check_like=True)
+    pd.testing.assert_frame_equal(without_times(ours), without_times(theirs), check_like=True)
     assert getattr(ours, "best_params_", None) == getattr(theirs, "best_params_", None)
 
 
@@ -156,7 +156,7 @@ def test_the_ensemble_is_a_plain_estimator():
 def test_workers_give_the_same_results_and_a_crash_costs_one_candidate():
     search = EvolutionSearchCV(DecisionTreeRegressor(), TREES, n_iter=12, random_state=3)
     alone, together = search.fit(*AMOUNTS), clone(search).set_params(n_jobs=2).fit(*AMOUNTS)
-    pd.testing.assert_frame_equal(by_parameters(alone), by_parameters(together))
+    pd.testing.assert_frame_equal(without_times(alone), without_times(together))
 
     def crashing(estimator, X, y):
         return os._exit(1) if estimator.alpha == 2 else estimator.score(X, y)
@@ -180,3 +180,8 @@ def test_a_kept_folder_goes_on_and_is_never_mixed():
     for change in [{"cv": 3}, {"estimator__min_samples_leaf": 2}]:
         with pytest.raises(evolve.InputError, match="different run"):
             clone(search).set_params(**change).fit(*AMOUNTS)
+
+    scored = clone(search).set_params(out="scored")
+    scored.set_params(scoring=lambda model, X, y: model.score(X, y)).fit(*AMOUNTS)
+    with pytest.raises(evolve.InputError, match="different run"):
+        scored.set_params(scoring=lambda model, X, y: -model.score(X, y)).fit(*AMOUNTS)

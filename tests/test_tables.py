@@ -57,6 +57,8 @@ def grouped(value, spec=",.2f"):
         ("sep=;\n" + lines(";"), {}),
         (lines() + "Source: the lab\n", {}),
         (lines() + "39168.75,230,Total,108.75\n", {}),
+        (lines() + "39168.75,230,Total,108.75\n,,,\nSource: the lab,,,\n", {}),
+        (lines().replace("\n1215.0", "\nsize,count,colour,y\n1215.0"), {}),
         (lines(header=["Size", " COUNT", "colour ", "Y"]), {}),
         (lines(cell=str.upper), {}),
         (lines(cell=lambda value: value or "N/A"), {}),
@@ -67,7 +69,7 @@ def grouped(value, spec=",.2f"):
         (lines().encode("utf-16"), {"encoding": "utf-16"}),
         (gzip.compress(lines().encode(), mtime=0), {"name": "t.csv.gz"}),
     ],
-    ids=range(21),
+    ids=range(23),
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(content, options):
     clean, messy = read(lines(), "clean.csv"), read(content, **options)
@@ -135,6 +137,8 @@ def test_columns_that_cannot_help_are_left_out_and_named():
         (["-1", "1", "1.0"], [-1, 1]),
         (["007", "010", "007"], ["007", "010"]),
         (["None", "mild", "-"], ["-", "None", "mild"]),
+        (["1.1", "1.10", "2.a"], ["1.1", "1.10", "2.a"]),
+        (["EU", "NA", "AS"], ["AS", "EU", "NA"]),
         (["3", "4", "5"], None),
     ],
 )
@@ -267,7 +271,14 @@ def test_workbooks_parquet_and_frames_read_like_the_clean_file():
         )
         frame.to_excel(book, sheet_name="Rows", index=False, startrow=3, startcol=1, na_rep="n/a")
         book.sheets["Rows"]["B1"] = "Results for y"
-    for source in ["t.parquet", "t.xlsx", frame, frame.set_index("size"), frame.to_dict("list")]:
+    for source in [
+        "t.parquet",
+        "t.xlsx",
+        frame,
+        frame.convert_dtypes(dtype_backend="pyarrow"),
+        frame.set_index("size"),
+        frame.to_dict("list"),
+    ]:
         assert_reads_like_the_clean_file(source)
     assert_reads_like_the_clean_file("t.xlsx", decimal=",")
 
@@ -302,6 +313,8 @@ def dated(spelling):
     [
         "%Y-%m-%dT%H:%M:%SZ",
         "%Y/%m/%d %H:%M",
+        "%Y-%m-%d %H:%M:%S UTC",
+        "%a %b %d %H:%M:%S %Y",
         "%d/%m/%Y %H:%M",
         "%m/%d/%Y %I:%M %p",
         "%d.%m.%y %H:%M",
@@ -329,6 +342,11 @@ def test_dates_that_could_be_either_way_are_never_guessed():
 
     assert weekday(read(dated("%d/%m/%Y")).facts) == 3
     assert weekday(read(dated("%m/%d/%Y")).facts) == 1
+    with pytest.raises(InputError, match="--dates dmy or --dates ymd"):
+        read(dated("%y-%m-%d"))
+    assert read(dated("%y-%m-%d"), dates="ymd").training["inputs"][:, 2].tolist() == list(
+        MOMENTS.weekday
+    )
     facts = read(dated("%Y-%m-%d")).facts
     with pytest.raises(InputError, match="--dates dmy or --dates mdy"):
         weekday(facts)
@@ -354,3 +372,20 @@ def test_numbers_with_a_common_word_among_them_are_not_taken_as_categories():
     with pytest.raises(InputError, match=r"'unknown'.*--missing"):
         read(content)
     assert read(content, missing="unknown").facts["columns"] == [{"name": "x", "has_gaps": True}]
+
+
+def test_codes_that_read_as_one_number_stay_apart():
+    codes = ["3.1", "3.10", "01", "001", "7", "1234567890123456701", "1234567890123456702"]
+    content = "code,y\n" + "".join(f"{codes[i % 7]},{i / 4}\n" for i in range(28))
+    facts = read(content, categorical="code").facts
+    assert len(set(encode({"code": codes}, facts)[:, 0])) == 7
+    assert len(set(encode({"code": ["7", "07", "7.0"]}, facts)[:, 0])) == 1
+
+
+def test_numbered_columns_of_a_frame_go_by_name_and_those_of_an_array_by_place():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4)))
+    frame[3] = pd.to_timedelta(frame[3], "h")
+    data = table_data.read({"train": frame, "target": 1, "drop": [2]}, [], 0)
+    inputs = np.column_stack([frame[0], frame[3].dt.total_seconds()])
+    for rows in [frame, frame[[3, 2, 1, 0]], frame.drop(columns=1), inputs, inputs[:, [0, 0, 1]]]:
+        np.testing.assert_array_equal(encode(rows, data.facts), inputs)

@@ -1,6 +1,7 @@
 """The `text` model."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,19 @@ def test_fit_picks_it_for_a_text_column_and_new_texts_may_be_anything():
     assert list(predicted.prediction[[0, 1, 5]]) == ["alarm", "weather", "music"]
     assert predicted.aleatoric[2] > 3 * predicted.aleatoric[0]
     assert run.predict(frame[:0]).shape == (0, 7)
+
+    texts = ["hi, play some jazz", "hello, will it rain; or not"]
+    expected = run.predict(pd.Series(texts, [4, 9], name="text")).reset_index(drop=True)
+    labelled = pd.DataFrame({"id": 1, "text": texts, "intent": "music"}).to_csv(
+        index=False, header=False
+    )
+    for content, header in [
+        ("\n".join(texts), "no"),
+        (labelled, "no"),
+        ("\n".join(["text", *texts]), None),
+    ]:
+        Path("new.txt").write_text(content)
+        pd.testing.assert_frame_equal(run.predict("new.txt", header=header), expected)
 
 
 def test_texts_without_spaces_are_learnt_from_their_characters():

@@ -8,16 +8,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import joblib
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import config_context
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import _safe_indexing, get_tags
 
+from .. import code_prints
 from ..errors import InputError
 from ..functions import describe
 from ..trial import Trial
-from .space import ParameterSpace
+from .space import ParameterSpace, spelled
 
 Indices = NDArray[np.intp]
 # The score of a candidate that has none. It stays in the search as the worst, as in scikit-learn.
@@ -114,6 +116,23 @@ class Candidates:
                 trial.save_predictions(y[rows], proba=joined, classes=range(joined.shape[1]))
         except InputError as error:  # such as NaN among them, which leaves its score as it is
             print(f"It is left out of the ensemble: {error}")
+
+    def fingerprint(self) -> str:
+        """Of all that a score depends on, the code of the user's functions and classes included."""
+        scorers = [scorer for scorer, _ in self.scorers.values()]
+        parts = [self.estimator, *self.space.objects, *scorers]
+        parts += [getattr(scorer, "_score_func", None) for scorer in scorers]
+        parts += [v for p in parts if isinstance(p, BaseEstimator) for v in p.get_params().values()]
+        functions = [part for part in parts if inspect.isfunction(part)]
+        for own in {
+            type(part) for part in parts if not type(part).__module__.startswith("sklearn.")
+        }:
+            functions += (
+                filter(inspect.isfunction, vars(own).values()) if hasattr(own, "fit") else []
+            )
+        code = sorted(item for each in functions for item in code_prints.of_function(each).items())
+        data = self.X, self.y, self.splits, self.fit_parameters
+        return joblib.hash([spelled(parts), code, self.metric, data])[:12]
 
     def raise_error(self, config: Mapping[str, Any]) -> None:
         """Fail as this candidate did, here and with the original exception."""

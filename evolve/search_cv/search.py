@@ -1,6 +1,5 @@
 """The estimator that runs a search when it is fitted."""
 
-import hashlib
 import math
 import os
 import random
@@ -9,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -30,7 +30,7 @@ from ..settings import Settings
 from ..space import Space
 from .candidates import Candidates, takes_weights, with_parameters
 from .results import cv_results, errors_of, pass_on_troubles
-from .space import ParameterSpace, spelled
+from .space import ParameterSpace
 
 DEFAULT_CANDIDATES = 50
 
@@ -145,10 +145,21 @@ class EvolutionSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         }
         return params, splitting, scoring
 
-    def _settings(self, size: float) -> dict[str, Any]:
+    @property
+    def _count(self) -> int | None:
+        return self.n_iter or (None if self.time else DEFAULT_CANDIDATES)
+
+    def _is_tried_whole(self, space: ParameterSpace) -> bool:
+        is_asked = self.param_grid is not None and not (self.n_iter or self.time)
+        size = Space(space.config).size
+        return size < math.inf and (is_asked or size <= (self._count or 0))
+
+    def _space(self, seed: int) -> ParameterSpace:
+        space = partial(ParameterSpace, self._given_space(), self.estimator.get_params(), seed)
+        return space(keeps_order=self._is_tried_whole(space()))
+
+    def _settings(self, space: ParameterSpace) -> dict[str, Any]:
         jobs = joblib.effective_n_jobs(self.n_jobs)
-        count = self.n_iter or (None if self.time else DEFAULT_CANDIDATES)
-        is_whole_grid = self.param_grid is not None and not (self.n_iter or self.time)
         settings = {
             "workers": 0 if jobs == 1 else jobs,
             "threads": max(1, joblib.cpu_count() // jobs),
@@ -157,20 +168,18 @@ class EvolutionSearchCV(RandomizedSearchCV):  # type: ignore[misc]
             "progress": sys.stdout if self.verbose else False,
             "report": bool(self.out),
         }
-        if size < math.inf and (is_whole_grid or size <= (count or 0)):
-            return settings | {"strategy": "grid", "population": min(int(size), 10_000)}
+        if self._is_tried_whole(space):
+            size = int(Space(space.config).size)
+            return settings | {"strategy": "grid", "population": min(size, 10_000)}
         # A quarter of a generation is carried over, and the rest must fill the workers.
         population = self.population or max(Settings.population, math.ceil(jobs * 4 / 3))
-        return settings | {"evaluations": count, "population": population}
+        return settings | {"evaluations": self._count, "population": population}
 
     def _search(self, candidates: Candidates, seed: int, folder: str | os.PathLike[str]) -> Run:
         config = candidates.space.config
         if self.out:  # a folder must not mix the results of two searches
-            described = spelled([self.estimator.get_params(), self.scoring, self.refit])
-            parts = joblib.hash([candidates.splits, candidates.y, candidates.fit_parameters])
-            digest = hashlib.sha256(f"{described} {parts} {joblib.hash(candidates.X)}".encode())
-            config = config | {"the estimator, data, folds and scoring": digest.hexdigest()[:12]}
-        options = {**self._settings(Space(config).size), "seed": seed, "out": folder}
+            config = config | {"the estimator, data, folds and scoring": candidates.fingerprint()}
+        options = {**self._settings(candidates.space), "seed": seed, "out": folder}
         with _callers_generators_kept():
             return api.search(candidates, config, direction="maximize", metric="score", **options)
 
@@ -185,7 +194,7 @@ class EvolutionSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         raises = self.error_score == "raise"
         candidates = Candidates(
             self.estimator,
-            ParameterSpace(self._given_space(), self.estimator.get_params(), seed),
+            self._space(seed),
             X,
             y,
             splits,

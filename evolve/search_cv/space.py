@@ -36,11 +36,14 @@ class ParameterSpace:
     """A config holds only JSON, so it has a label in the place of any other object.
 
     A list of numbers is searched by position and most distributions by quantile, under a key that
-    says so. Either way the search knows which values lie near each other.
+    says so. Either way the search knows which values lie near each other. A grid that is
+    tried whole has no need of that, and `keeps_order` as scikit-learn's does.
     """
 
-    def __init__(self, space: Any, current: Mapping[str, Any], seed: int) -> None:
-        self._current, self._seed = current, seed
+    def __init__(
+        self, space: Any, current: Mapping[str, Any], seed: int, keeps_order: bool = False
+    ) -> None:
+        self._current, self._seed, self._keeps_order = current, seed, keeps_order
         self._objects: dict[str, Any] = {}
         self._lookups: dict[str, tuple[str, Callable[[Any], Any]]] = {}
         grids = [space] if isinstance(space, Mapping) else space
@@ -48,10 +51,14 @@ class ParameterSpace:
             raise InputError(
                 f"The space is {one_line(space)}, but must be a dict or a list of them."
             )
-        options = [dict(self._entry(*item) for item in grid.items()) for grid in grids]
+        options = [dict(self._entry(*item) for item in sorted(grid.items())) for grid in grids]
         self.config: dict[str, Any] = {
             "estimator": options[0] if len(options) == 1 and options[0] else Choice(options)
         }
+
+    @property
+    def objects(self) -> list[Any]:
+        return list(self._objects.values())
 
     def _plain(self, value: Any) -> Any:
         """Markers may stand anywhere in lists and dicts."""
@@ -95,6 +102,8 @@ class ParameterSpace:
     def _listed(self, name: str, values: list[Any]) -> tuple[str, Any]:
         if not values:
             raise InputError(f"The space has an empty list for {name!r}. Give it a value.")
+        if self._keeps_order:
+            return name, Choice(map(self._plain, values))
         current = self._current.get(name)
         if len(values) < 3 or not all(map(_is_number, values)) or len(set(values)) < len(values):
             is_plain = isinstance(current, str | int | float | None)

@@ -12,7 +12,8 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _SHORT = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d|\.\d),?(.*)")
 _CLOCK = re.compile(r"(\d\d?)([:.])([0-5]\d)(?:\2([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 _SPELLED = re.compile(
-    rf"\d{{4}}([-/.])\d\d?\1\d\d?([ t].*)?|\d{{4}}-\d\d"
+    rf"\d{{4}}([-/.])\d\d?\1\d\d?([ t].*)?|\d{{4}}-\d\d|\d\d?/\d{{4}}|\d\d{_MONTH}\d{{4}}"
+    rf"|[a-z]{{3}} {_MONTH} +\d\d? [\d:]{{8}} \d{{4}}"
     rf"|([a-z]+,? )?(\d\d?(st|nd|rd|th|\.)?[- ]{_MONTH}|{_MONTH}\.? \d\d?(st|nd|rd|th)?)"
     rf"[-,. ]+(\d{{4}}|\d\d)(?![\d:]).*|{_MONTH} \d{{4}}",
     re.IGNORECASE,
@@ -27,17 +28,19 @@ def looks_like_moment(cell: str) -> bool:
 
 def possible_orders(cells: Iterable[str]) -> list[str]:
     """How dates like 01/02/2024 among `cells` can be read. None are needed if there are none."""
-    pairs = {
-        (int(found[1]), found[2], int(found[3])) for found in map(_SHORT.fullmatch, cells) if found
-    }
-    if not pairs:
+    found = [match.groups() for match in map(_SHORT.fullmatch, cells) if match]
+    if not found:
         return []
-    if any(first > 12 for first, _, _ in pairs):
-        return ["dmy"]
-    if any(second > 12 for _, _, second in pairs):
-        return ["mdy"]
+    firsts, seconds, thirds = ({int(groups[index]) for groups in found} for index in (0, 2, 3))
+    # Days differ more than years do.
+    could_be_days = max(thirds) <= 31 and max(seconds) <= 12 and len(thirds) > len(firsts)
     # Nobody writes the month first with dots.
-    return ["dmy"] if all(mark == "." or a == b for a, mark, b in pairs) else ["dmy", "mdy"]
+    is_either = any(mark != "." and int(a) != int(b) for a, mark, b, *_ in found)
+    if max(firsts) > 12 or max(seconds) > 12:
+        orders = ["dmy" if max(firsts) > 12 else "mdy"]
+    else:
+        orders = ["dmy", "mdy"] if is_either else ["dmy"]
+    return orders + ["ymd"] * could_be_days
 
 
 def _unambiguous(cell: str, order: str) -> str:

@@ -12,11 +12,10 @@ from typing import IO, Any
 import pandas as pd
 
 from ..errors import InputError
-from .header import HEADER_WITHIN_LINES, Header, Line, Wanted, find_header
+from .header import HEADER_WITHIN_LINES, LONE, Header, Line, Wanted, find_header
 from .table import Reading, Table, chosen
 
-# The first is also that of a lone column, whose commas belong to its values.
-SEPARATORS = ";,\t|"
+SEPARATORS = LONE + ";,\t|"
 # More distinct numbers than this are amounts, whose spelling need not be kept.
 MAX_LABELS = 1000
 
@@ -96,6 +95,9 @@ def _frame(path: Path, header: Header, encoding: str, as_text: Collection[str]) 
     if len(names) == 1:  # "" is how a lone column writes a missing value
         with _opened(path, encoding) as file:
             filled |= frame.index.isin([n for n, row in enumerate(file, 1) if row.strip() == '""'])
+    else:  # files that were joined repeat their header
+        alike = frame[frame[names[-1]] == names[-1]]
+        filled[alike.index[(alike.astype(str) == names).all(axis=1)]] = False
     return frame[filled]
 
 

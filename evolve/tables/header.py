@@ -15,6 +15,8 @@ from .dates import looks_like_moment
 from .table import means_a_position, numbered
 
 HEADER_WITHIN_LINES = 50
+# The separator of a lone column, whose commas and semicolons belong to its values.
+LONE = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,8 @@ def find_header(source: str, lines: Sequence[Line], wanted: Wanted, said: str | 
     best, body = max(lines, key=fit), _body(lines)
     found = matches(best, wanted)
     if said == "no" and not len(found) == len(wanted.names) > 1:
-        return _unnamed(source, body, wanted, is_told=True)
+        is_lone = {*map(len, wanted.layouts)} == {1} and lines[0].separator == LONE
+        return _unnamed(source, lines[:1] if is_lone else body, wanted, is_told=True)
     if found and not _is_a_row(best, lines, wanted):
         return _named(source, best)
     # Where a title has several cells, the header is the first line that is nearly full.

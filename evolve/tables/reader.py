@@ -23,10 +23,13 @@ def is_table(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
 
 
-def _of_frame(frame: pd.DataFrame, source: str, wanted: Wanted, reading: Reading) -> Table:
+def _of_frame(
+    frame: pd.DataFrame, source: str, wanted: Wanted, reading: Reading, is_array: bool = False
+) -> Table:
     """An index with a name is a column, as it would be in a saved file."""
-    is_unnamed = isinstance(frame.columns, pd.RangeIndex)
-    names = wanted.names_for(frame.shape[1]) if is_unnamed else None
+    is_numbered = list(frame.columns) == list(range(frame.shape[1]))
+    has_names = not is_array and {*wanted.names} <= {*map(str, frame.columns)}
+    names = wanted.names_for(frame.shape[1]) if is_numbered and not has_names else None
     frame = frame.set_axis(names or [str(name) for name in frame.columns], axis=1)
     if levels := [name for name in frame.index.names if name and name not in frame.columns]:
         frame = frame.reset_index(levels).rename(columns=str)
@@ -45,8 +48,13 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 
 def as_frame(data: Any) -> pd.DataFrame:
-    if isinstance(data, Mapping | pd.Series) and all(np.ndim(v) == 0 for _, v in data.items()):
+    """A mapping of single values is one row, and so is a Series that names them."""
+    is_named = isinstance(data, Mapping) or (
+        isinstance(data, pd.Series) and data.index.inferred_type == "string"
+    )
+    if is_named and all(np.ndim(value) == 0 for _, value in data.items()):
         data = [dict(data)]
+    data = data.toarray() if hasattr(data, "toarray") else data
     try:
         return pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
     except (TypeError, ValueError) as error:
@@ -56,7 +64,7 @@ def as_frame(data: Any) -> pd.DataFrame:
 def open_table(data: Any, wanted: Wanted, reading: Reading) -> Table:
     """`data` is a path, a DataFrame, or what makes one."""
     if not isinstance(data, str | os.PathLike):
-        return _of_frame(as_frame(data), FROM_PYTHON, wanted, reading)
+        return _of_frame(as_frame(data), FROM_PYTHON, wanted, reading, not hasattr(data, "columns"))
     path = Path(data)
     if not path.exists():
         raise InputError(f"There is no file {path}. Check the path.")

@@ -73,6 +73,8 @@ class Table:
     def __init__(
         self, frame: pd.DataFrame, source: str, reading: Reading, unit: str, has_header: bool = True
     ) -> None:
+        for name in [name for name, kind in frame.dtypes.items() if kind.kind == "m"]:
+            frame = frame.assign(**{name: frame[name].dt.total_seconds()})
         self.frame, self.source, self.reading, self._unit = frame, source, reading, unit
         self.names: list[str] = list(frame.columns)
         self.has_header = has_header
@@ -111,11 +113,12 @@ class Table:
                 "prediction. To predict such a row, write NA in one of its cells."
             )
 
-    def find(self, name: str) -> str:
+    def find(self, name: str, is_option: bool = False) -> str:
         """The column's own name, which may differ from `name` in case and spacing."""
         if len(found := _alike(name, self.names)) == 1:
             return found[0]
         advice = nearest(name, self.names)
+        advice = advice if is_option or advice.startswith("Did") else "Add it."
         if not self.has_header:
             advice = (
                 f"It seems to have no header line, so its columns are {self.names[0]} to "
@@ -132,7 +135,7 @@ class Table:
                 f"{self.source}: column {name} is '{found[0]}' counted from 1, and '{found[1]}' "
                 "counted from 0. Give its name."
             )
-        return found[0] if len(found) == 1 else self.find(name)
+        return found[0] if len(found) == 1 else self.find(name, is_option=True)
 
     def _factorized(self, name: str) -> tuple[NDArray[np.intp], list[Any]]:
         try:
@@ -171,7 +174,8 @@ class Table:
     @cached_property
     def _common_mark(self) -> str | None:
         shown = set(self.decimal_marks.values()) - {None}
-        if (self.frame.select_dtypes(float) % 1).any(axis=None):
+        floats = (self.frame[name] for name, kind in self.frame.dtypes.items() if kind.kind == "f")
+        if any((np.modf(each.to_numpy(float, na_value=0))[0] != 0).any() for each in floats):
             shown.add(".")
         return shown.pop() if len(shown) == 1 else None
 

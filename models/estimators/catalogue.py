@@ -20,12 +20,26 @@ from .config import Named
 
 @cache
 def _by_short_name() -> dict[str, type]:
-    return dict(all_estimators())
+    import_module("sklearn.experimental.enable_iterative_imputer")
+    kernels = vars(import_module("sklearn.gaussian_process.kernels"))
+    classes = {name: each for name, each in kernels.items() if hasattr(each, "get_params")}
+    return classes | dict(all_estimators())
+
+
+def _find_score(key: str, name: Any) -> Any:
+    """Such as the `score_func` of SelectKBest."""
+    module = import_module("sklearn.feature_selection")
+    scores = {n: each for n, each in vars(module).items() if inspect.isfunction(each)}
+    if (short := str(name).removeprefix(f"{module.__name__}.")) not in scores:
+        raise bad_value(key, name, f"which is no score of a feature. {nearest(short, scores)}")
+    return scores[short]
 
 
 def find_class(key: str, name: Any) -> type:
     module, _, short = str(name).rpartition(".")
     if not module:
+        if short in ("mlp", "boosting"):
+            raise bad_value(key, name, "which takes the table as it is. Give it no other step.")
         if short not in _by_short_name():
             advice = nearest(
                 short, [*_by_short_name(), *["mlp", "boosting"] * (key.count(".") < 2)]
@@ -77,7 +91,7 @@ def _build(key: str, value: Any) -> Any:
         is_named_step = len(items) > 1 and isinstance(items[0], str) and hasattr(items[1], "fit")
         return tuple(items) if is_named_step else items
     if not isinstance(value, dict):
-        return value
+        return _find_score(key, value) if key.endswith(".score_func") else value
     parameters = {name: _build(join(key, name), v) for name, v in value.items() if name != "class"}
     if "class" not in value:
         # JSON's keys are text, but those of `class_weight` are the classes' positions.
@@ -106,7 +120,7 @@ def _steps(config: Named) -> Iterator[tuple[str, Any]]:
 
 def build_estimator(config: Named) -> Any:
     steps = [_build(key, step) for key, step in _steps(config)]
-    if not steps or not hasattr(steps[-1], "predict"):
+    if not steps or not hasattr(type(steps[-1]), "predict"):
         problem = "which does not predict. End it with a classifier or a regressor."
         raise bad_value("estimator", config.estimator, problem)
     return make_pipeline(*steps) if steps[1:] else steps[0]

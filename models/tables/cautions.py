@@ -2,11 +2,14 @@
 
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from evolve.errors import InputError
 from evolve.plugins import Facts
 from evolve.store.files import Arrays
 from evolve.tables import Table
@@ -14,8 +17,13 @@ from evolve.tables import Table
 from .choice import Kinds, listed
 from .columns import Column, Floats, kind_of_input
 from .kinds import ROW_LABEL
+from .section import DataSection
+from .spellings import categories_of
+from .splitting import COPIES, fingerprints, times_of
 
 ROWS, FEWEST_GROUPS = 5000, 10
+# Rows are alike by chance unless an input has more values than this. Then so many alike are odd.
+FEWEST_VALUES, OVERLAP = 20, 0.1
 # A column gives the target away if it alone leaves less than this share of a guess's error.
 LEFT_OVER = 0.05
 _GAP_CODES = (-200, -99, -999, -9999, -99999, 999, 9999, 99999)
@@ -79,9 +87,39 @@ def about_random_folds(table: Table, kinds: Kinds) -> Iterator[str]:
             "Caution   random folds flatter a model that is to predict later dates. If it is, "
             f"give --order {shlex.quote(dated[0])}"
         )
+    usable = [name for name, kind in kinds.items() if isinstance(kind, str)]
+    if any(table.frame[name].head(ROWS).nunique() > FEWEST_VALUES for name in usable):
+        copies = len(table) - len(np.unique(fingerprints(table)))
+        if copies > OVERLAP * len(table):
+            yield (
+                f"Caution   {copies:,} rows are copies of others, which flatters the scores unless "
+                f"new rows are too. If they are not, give --group {COPIES}"
+            )
     for name in filter(ROW_LABEL.fullmatch, kinds):
         if FEWEST_GROUPS <= table.frame[name].nunique() < 0.9 * table.frame[name].count():
             yield (
                 f"Caution   several rows share one '{name}'. If new rows will have new ones, "
                 f"give --group {shlex.quote(name)}"
             )
+
+
+def about_overlap(
+    part: str, trained: tuple[Table, Arrays], aside: tuple[Table, Arrays], section: DataSection
+) -> Iterator[str]:
+    """Where rows that the user has set aside are not apart from the training rows."""
+    (table, rows), (other, other_rows) = trained, aside
+    frames = [pd.DataFrame(each["inputs"]).assign(y=each["y"]) for each in (rows, other_rows)]
+    prints = [pd.util.hash_pandas_object(frame, index=False, categorize=False) for frame in frames]
+    copies, distinct = prints[1].isin(prints[0]).sum(), frames[0].head(ROWS).nunique().max()
+    if copies > OVERLAP * len(other) and distinct > FEWEST_VALUES:
+        yield f"Caution   {copies:,} of the {len(other):,} {part} rows are also training rows"
+    with suppress(InputError):  # it need not have these columns
+        if section.group:
+            name = table.choose(section.group)
+            groups = [{*categories_of(t.distinct(t.find(name))[1])} for t in (table, other)]
+            if shared := len(groups[0] & groups[1] - {""}):
+                yield f"Caution   {shared:,} values of '{name}' are in training and {part} rows"
+        if section.order:
+            name = table.choose(section.order)
+            if times_of(other, other.find(name)).min() < times_of(table, name).max():
+                yield f"Caution   some {part} rows are earlier by '{name}' than training rows"

@@ -9,8 +9,10 @@ from evolve.tables import Table
 
 from . import moments
 from .columns import Column, describe, kind_of_input
-from .kinds import KINDS, Unusable, kind_of, merged_spellings
+from .kinds import KINDS, Unusable, kind_of
 from .section import DataSection
+from .spellings import merged
+from .splitting import is_grouped_by_copies
 
 Kinds = dict[str, str | Unusable]
 _LISTED = 20
@@ -30,7 +32,9 @@ def kinds_of(table: Table, target: str, section: DataSection) -> Kinds:
         "numeric": (section.numeric, "numbers"),
         "text": (section.text, "text"),
     }
-    said: Kinds = {table.choose(section.group): Unusable("the groups")} if section.group else {}
+    said: Kinds = {}
+    if section.group and not is_grouped_by_copies(table, section):
+        said[table.choose(section.group)] = Unusable("the groups")
     for key, (names, kind) in options.items():
         for name in map(table.choose, names):
             if name == target and key != "categorical":
@@ -51,8 +55,8 @@ def _shown(table: Table, columns: list[Column]) -> str:
 
 
 def _remarks(table: Table, name: str, kind: str) -> Iterable[str]:
-    if kind == "categories" and (spellings := merged_spellings(table, name)):
-        yield f"Merged    spellings in '{name}', such as {' and '.join(spellings)}"
+    if kind == "categories":
+        yield from merged(name, table.distinct(name)[1])
     values, junk = table.try_numbers(name)
     if junk.any() and np.isfinite(values).mean() > 0.25:
         yield (

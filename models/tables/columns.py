@@ -15,7 +15,8 @@ from evolve.tables import Table
 from evolve.tables.cells import folded
 
 from . import moments
-from .kinds import MAX_CATEGORIES, Unusable, category_of
+from .kinds import MAX_CATEGORIES, Unusable
+from .spellings import categories_of, positions_in
 
 # JSON: the column's `name`, and either `categories` or, for a number, `has_gaps`. The number may be
 # the `part` of a date that is written in some `order`, a `clock` time, or whether it has a `word`.
@@ -68,7 +69,7 @@ def describe(table: Table, name: str, kind: str) -> list[Column] | Unusable:
     """The inputs that a column of this kind gives."""
     if kind == "categories":
         codes, cells = table.distinct(name)
-        counts = _commonest([[category_of(cell)] for cell in cells], codes)
+        counts = _commonest([[name] for name in categories_of(cells)], codes)
         categories = [category for category, _ in counts[:MAX_CATEGORIES]]
         return (
             [{"name": name, "categories": categories}] if categories[1:] else Unusable("constant")
@@ -78,8 +79,8 @@ def describe(table: Table, name: str, kind: str) -> list[Column] | Unusable:
     try:
         candidates = _candidates(table, name, kind)
         inputs = list(_values(table, name, candidates)) if candidates else []
-    except moments.AmbiguousDates:
-        return Unusable("dates with the day or the month first: give --dates dmy or --dates mdy")
+    except moments.AmbiguousDates as ambiguous:
+        return Unusable(f"dates in an unclear order: give {ambiguous.options}")
     columns, reason = [], "text with no common word"
     for column, values in zip(candidates, inputs, strict=True):
         present = values[np.isfinite(values)]
@@ -90,13 +91,12 @@ def describe(table: Table, name: str, kind: str) -> list[Column] | Unusable:
 
 
 def _category_codes(table: Table, name: str, categories: list[str]) -> Floats:
-    position = {category: i for i, category in enumerate(categories)}
     codes, cells = table.distinct(name)
-    values = np.array([position.get(category_of(cell), -1.0) for cell in cells])[codes]
-    if len(unseen := np.flatnonzero(values < 0)) and len(position) < MAX_CATEGORIES:
+    values = positions_in(categories, cells).astype(np.float64)[codes]
+    if len(unseen := np.flatnonzero(values < 0)) and len(categories) < MAX_CATEGORIES:
         logging.getLogger("evolve").warning(
             f"{table.source}: {len(unseen):,} of {len(table):,} rows have a value of "
-            f"'{name}' that training never saw, such as '{table.text(name)[unseen[0]]}'."
+            f"'{name}' that training never saw, such as '{table.text(name)[unseen[0]] or 'NA'}'."
         )
     return values
 

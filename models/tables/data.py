@@ -1,6 +1,7 @@
 """From a `data` section to arrays of training and test rows, and new rows to more of the same."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,8 @@ from evolve.tables import Reading, Table, Wanted, open_table
 from ..splits import ALWAYS_TRAINED, CLASSIFICATION_METRICS, guess_of, with_parts, with_valid
 from ..synthetic import TABLES
 from . import cautions, choice, columns, targets
-from .kinds import merged_spellings
 from .section import DataSection
+from .spellings import merged
 from .splitting import Splitter
 
 MIN_ROWS = 10
@@ -76,19 +77,32 @@ def _open_parts(section: DataSection, sources: Sequence[Any], notes: list[str]) 
     return parts
 
 
-def _open_like_training(data: Any, facts: Facts, reading: Reading, also: list[str]) -> Table:
+def _wanted(facts: Facts, also: Sequence[str] = ()) -> Wanted:
     names = [*dict.fromkeys(column["name"] for column in facts["columns"]), *also]
     layout = facts.get("layout", [])
     without_target = [name for name in layout if name != facts["target"]]
     texts = [*columns.as_written(facts["columns"]), *also]
-    return open_table(data, Wanted(names, texts, [layout, without_target, names]), reading)
+    return Wanted(names, texts, [layout, without_target, names])
+
+
+def _open_new_rows(data: Any, facts: Facts, reading: Reading) -> Table:
+    """Under no header, a lone text input is the whole line, unless each line has its class too."""
+    wanted = _wanted(facts)
+    kinds = {columns.kind_of_input(column) for column in facts["columns"]}
+    if reading.header != "no" or kinds != {"text"} or len(wanted.names) > 1:
+        return open_table(data, wanted, reading)
+    with suppress(InputError):
+        if len((table := open_table(data, wanted, reading)).names) > 1:
+            targets.values_of(table, table.find(facts["target"]), facts["classes"])
+            return table
+    return open_table(data, replace(wanted, layouts=[list(wanted.names)]), reading)
 
 
 def encode(
     data: Any, facts: Facts, reading: Mapping[str, Any], encoding: Encoding = AS_NUMBERS
 ) -> Inputs:
     said = Reading(**facts["reading"] | checked(Reading, "data", reading))
-    table = _open_like_training(data, facts, said, [])
+    table = _open_new_rows(data, facts, said)
     table.warn_of_gaps()
     return Inputs(encoding.encode(table, facts["columns"]))
 
@@ -100,7 +114,7 @@ def _labelled_rows(table: Table, facts: Facts, encoding: Encoding) -> Arrays:
 
 def _open_labelled(source: Any, facts: Facts, section: DataSection, notes: list[str]) -> Table:
     reading = Reading(**facts["reading"], sheet=section.sheet)
-    table = _open_like_training(source, facts, reading, [facts["target"]])
+    table = open_table(source, _wanted(facts, [facts["target"]]), reading)
     target = table.find(facts["target"])
     if not len(table := targets.labelled(table, target, notes)):
         raise InputError(f"{table.source} has no row with a value of '{target}'. Fill that column.")
@@ -140,11 +154,11 @@ def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = 
         raise ConfigError(f"data.test leaves only {len(table)} row(s) to train on. Lower it.")
     if (splitter.y == splitter.y[0]).all():
         raise InputError(
-            f"{table.source}: '{target}' is the same in every row, apart from case and spacing. "
-            "Name another target."
+            f"{table.source}: '{target}' is the same in every row{' to train on' * has_share}, "
+            "apart from case and spacing. Name another target."
         )
-    if classes and (spellings := merged_spellings(table, target)):
-        notes.append(f"Merged    spellings in '{target}', such as {' and '.join(spellings)}")
+    if classes:
+        notes += merged(target, targets.labels_of(table, target)[1])
 
     kinds = choice.kinds_of(table, target, section)
     facts: Facts = {
@@ -161,22 +175,23 @@ def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = 
         notes += cautions.about_values(training, facts)
     if section.valid is None and not (section.group or section.order):
         notes += cautions.about_random_folds(table, kinds)
+
+    def set_aside(part: str, source: Any) -> Arrays:
+        other = _open_labelled(source, facts, section, notes)
+        rows = _labelled_rows(other, facts, encoding)
+        notes.extend(cautions.about_overlap(part, (table, training), (other, rows), section))
+        return rows
+
+    test = _labelled_rows(whole.rows(is_test), facts, encoding) if has_share else None
+    if section.test is not None and not has_share:
+        test = set_aside("test", section.test)
     if section.valid is None or joins_valid:
         training["fold"] = splitter.folds(section.folds)
     else:
-        valid, manner = _open_labelled(section.valid, facts, section, notes), "those of valid"
-        training = with_valid(training, _labelled_rows(valid, facts, encoding))
+        training, manner = with_valid(training, set_aside("valid", section.valid)), "those of valid"
     if not joins_valid:
         ends = np.cumsum(list(map(len, parts)))[:-1]
         training = with_parts(training, [int(own.sum()) for own in np.split(~is_test, ends)])
-    test = None
-    if section.test is not None:
-        rows = (
-            whole.rows(is_test)
-            if has_share
-            else _open_labelled(section.test, facts, section, notes)
-        )
-        test = _labelled_rows(rows, facts, encoding)
 
     name = (name or "the DataFrame") + (f" and {len(parts) - 1} more" if parts[1:] else "")
     header = "" if table.has_header else ", with no header line"

@@ -9,35 +9,17 @@ from numpy.typing import NDArray
 
 from evolve.errors import InputError
 from evolve.tables import Table, dates
-from evolve.tables.cells import folded, to_number
 
 MAX_CATEGORIES = 100
 KINDS = ("numbers", "categories", "dates", "times", "text")
 ROW_LABEL = re.compile(r"(?i:unnamed: \d+|index|row|no\.?|#|(.*[ _.-])?id)|.*[a-z]I[dD]")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\d\s.,].{0,11})")
-_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 # So many distinct cells are enough to tell what kind they are.
 _SAMPLE = 2000
 
 
 class Unusable(NamedTuple):
     reason: str
-
-
-def category_of(cell: str) -> str:
-    """One spelling for a category, so that `3` from a file meets `3.0` from a DataFrame."""
-    name = folded(cell).removesuffix(".")
-    value = to_number(name, ".")
-    return _TRUTHS.get(name, name) if value is None else f"{value:.15g}"
-
-
-def merged_spellings(table: Table, name: str) -> list[str]:
-    """Two words of a column that count as one category, if there are any."""
-    first: dict[str, str] = {}
-    for cell in table.distinct(name)[1]:
-        if cell[:1].isalpha() and first.setdefault(category_of(cell), cell) != cell:
-            return [first[category_of(cell)], cell]
-    return []
 
 
 def mostly_numbers(values: NDArray[np.float64], junk: NDArray[np.bool_]) -> bool:
@@ -84,7 +66,7 @@ def kind_of(table: Table, name: str) -> str | Unusable:
                 return Unusable("a row label")
         return "numbers"
     codes, cells = table.distinct(name)
-    filled = list(dict.fromkeys(filter(None, map(str.casefold, cells))))
+    filled = list({cell.casefold(): cell for cell in cells if cell}.values())
     sample = filled[:: len(filled) // _SAMPLE + 1]
     if kind := _kind_of_moments(sample):
         return kind

@@ -19,7 +19,9 @@ PARTS: dict[str, Callable[[Floats], Floats]] = {
 
 
 class AmbiguousDates(InputError):
-    pass
+    def __init__(self, subject: str, orders: list[str]) -> None:
+        self.options = " or ".join(f"--dates {order}" for order in orders)
+        super().__init__(f"{subject} could be read in several orders. Give {self.options}.")
 
 
 def date_order(table: Table, name: str, usual: str | None = None) -> str | None:
@@ -33,11 +35,8 @@ def date_order(table: Table, name: str, usual: str | None = None) -> str | None:
     if possible and (usual in possible or usual == "ymd"):
         return usual
     if len(possible) > 1:
-        example = next(cell for cell in cells if len(dates.possible_orders([cell])) > 1)
-        raise AmbiguousDates(
-            f"{table.source}: '{example}' in column '{name}' could have the day or the month "
-            "first. Give --dates dmy or --dates mdy."
-        )
+        example = next(cell for cell in cells if dates.possible_orders([cell]))
+        raise AmbiguousDates(f"{table.source}: '{example}' in column '{name}'", possible)
     return possible[0] if possible else None
 
 

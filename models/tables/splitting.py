@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from evolve.errors import ConfigError, InputError
@@ -14,14 +15,15 @@ from evolve.tables import Table
 from ..shares import draw_share
 from ..splits import ALWAYS_TRAINED, assign_folds
 from . import moments
-from .kinds import category_of, kind_of
+from .kinds import kind_of
 from .section import DataSection
+from .spellings import categories_of
 
 # Above this, one hold-out measures well enough and costs a fifth as much.
 MAX_ROWS_FOR_FOLDS = 20_000
 MAX_FOLDS = 1000
 LATEST_SHARE = 0.2
-ROW_ORDER = "rows"
+ROW_ORDER, COPIES = "rows", "copies"
 
 
 def _refuse_gaps(table: Table, name: str, is_gap: NDArray[np.bool_]) -> None:
@@ -32,14 +34,23 @@ def _refuse_gaps(table: Table, name: str, is_gap: NDArray[np.bool_]) -> None:
         )
 
 
+def is_grouped_by_copies(table: Table, section: DataSection) -> bool:
+    return section.group == COPIES and COPIES not in table.names
+
+
+def fingerprints(table: Table) -> NDArray[np.uint64]:
+    """Equal for rows that are."""
+    return pd.util.hash_pandas_object(table.frame, index=False, categorize=False).to_numpy()
+
+
 def _groups(table: Table, name: str) -> NDArray[np.intp]:
     codes, cells = table.distinct(name)
-    names, groups = np.unique([category_of(cell) for cell in cells], return_inverse=True)
+    names, groups = np.unique(categories_of(cells), return_inverse=True)
     _refuse_gaps(table, name, (names == "")[groups[codes]])
     return groups[codes]
 
 
-def _times(table: Table, name: str) -> NDArray[np.float64]:
+def times_of(table: Table, name: str) -> NDArray[np.float64]:
     if kind_of(table, name) == "dates":
         times = moments.days_of(table, name, moments.date_order(table, name))
     else:
@@ -63,6 +74,8 @@ class Splitter:
         rows = np.arange(len(y))
         if section.group and section.order:
             raise ConfigError("data.group and data.order both say how to split. Keep one.")
+        if is_grouped_by_copies(table, section):
+            return cls(y, fingerprints(table), False, "copies of a row on one side", seed)
         if section.group:
             name = table.choose(section.group)
             return cls(y, _groups(table, name), False, f"each '{name}' on one side", seed)
@@ -70,7 +83,7 @@ class Splitter:
             return cls(y, rows, True, "the last in the table", seed)
         if section.order:
             name = table.choose(section.order)
-            return cls(y, _times(table, name), True, f"the latest by '{name}'", seed)
+            return cls(y, times_of(table, name), True, f"the latest by '{name}'", seed)
         return cls(y, rows, False, "stratified at random", seed)
 
     def rows(self, keep: NDArray[np.bool_]) -> Self:
@@ -89,7 +102,10 @@ class Splitter:
         if self.is_ordered:
             first = np.sort(units)[-math.ceil(share * len(units))]
             return units >= max(first, 1)
-        return draw_share(y, share, self.seed)[units]
+        drawn = draw_share(y, share, self.seed)[units]
+        if self.y.dtype.kind == "i":  # a class must keep a row to learn from
+            drawn &= np.isin(self.y, self.y[~drawn]) | (len(y) < len(units))
+        return drawn
 
     def folds(self, asked: int | str | None) -> NDArray[np.intp]:
         """The fold in which each row is held out."""
