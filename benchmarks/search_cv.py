@@ -109,7 +109,7 @@ def search_of(tool, estimator, space, seed, **options):
     if tool == "evolve":
         from evolve import EvolutionSearchCV
 
-        return EvolutionSearchCV(estimator, space, random_state=seed, **options)
+        return EvolutionSearchCV(estimator, space, n_iter=CANDIDATES, random_state=seed, **options)
     return RandomizedSearchCV(estimator, space, n_iter=CANDIDATES, random_state=seed, **options)
 
 
