@@ -62,11 +62,11 @@ class Batch:
         degrees, graph = nodes["degrees"][order], np.repeat(np.arange(len(graphs)), graphs.sizes)
         self.degrees = np.flatnonzero(counts := np.bincount(degrees))
         self.counts: list[int] = counts[self.degrees].tolist()
-        starts = np.repeat(graphs.node_bounds[:-1], np.diff(graphs.edge_bounds))
-        neighbours = (graphs.edges["neighbours"] + starts)[runs(bounds(nodes["degrees"]), order)]
+        graph, edges = graph[order], runs(bounds(nodes["degrees"]), order)
+        neighbours = graphs.edges["neighbours"][edges] + graphs.node_bounds[graph].repeat(degrees)
         self._adjacency = self._sparse(degrees, place[neighbours], len(order))
         self._membership = self._sparse(graphs.sizes, place, len(order))
-        self.neighbours, self._graph = self._adjacency.col_indices(), self.tensor(graph[order])
+        self.neighbours, self._graph = self._adjacency.col_indices(), self.tensor(graph)
         flags = nodes["kinds"][:, None] == np.arange(kinds)
         self.x = self.tensor(np.concatenate([flags, nodes["numbers"]], axis=1).take(order, axis=0))
 
@@ -74,9 +74,9 @@ class Batch:
         return torch.from_numpy(array).to(self._device)
 
     def _sparse(self, lengths: Counts, columns: Counts, width: int) -> Tensor:
-        parts = bounds(lengths), columns, np.ones(len(columns), np.float32)
-        limits, indices, ones = map(self.tensor, parts)
-        size = (len(lengths), width)
+        # The product would convert longer integers at every call.
+        limits, indices = (self.tensor(a.astype(np.int32)) for a in (bounds(lengths), columns))
+        ones, size = self.tensor(np.ones(len(columns), np.float32)), (len(lengths), width)
         return torch.sparse_csr_tensor(limits, indices, ones, size, check_invariants=False)
 
     @cached_property
@@ -87,7 +87,7 @@ class Batch:
     @cached_property
     def owners(self) -> Tensor:
         """For each of `neighbours`, the node whose neighbour it is."""
-        degrees = self._adjacency.crow_indices().diff()
+        degrees = self._adjacency.crow_indices().diff().long()
         return torch.repeat_interleave(degrees, output_size=len(self.neighbours))
 
     def neighbour_sum(self, x: Tensor) -> Tensor:

@@ -20,8 +20,9 @@ def bounds(counts: Counts) -> Counts:
 
 def runs(limits: Counts, rows: Counts) -> Counts:
     """The positions in each of these runs, one run after the other."""
-    starts, lengths = limits[rows], limits[rows + 1] - limits[rows]
-    return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+    lengths = (ends := limits[1:][rows]) - limits[rows]
+    shifts = (ends - lengths.cumsum()).repeat(lengths)
+    return shifts + np.arange(len(shifts))
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ class Gin:
         """The node and its neighbours, through the first dense layer."""
         kind, weights = self.architecture.aggregation, next(parameters)
         if kind == "sum":
-            return (x + batch.neighbour_sum(x)) @ weights
+            return batch.neighbour_sum(x).add_(x) @ weights
         if kind == "pna":
             return aggregations.pna(x, batch, mean_log_degree, weights)
         learnt = aggregations.laf(x, batch, next(parameters))
