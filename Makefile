@@ -19,6 +19,7 @@ gpu: install
 	$(BIN)/python benchmarks/throughput.py --device cuda
 	$(BIN)/python benchmarks/cnn_throughput.py --device cuda
 	$(BIN)/evolve run two_bands --time 30s --gpus 0
+	$(BIN)/evolve run graphs --set data.synthetic=bonds --time 30s --gpus 0
 	$(if $(CIFAR),$(BIN)/evolve run cifar10_pbt --set data.train=$(CIFAR) --time 3m --gpus 0)
 
 install: .venv/installed

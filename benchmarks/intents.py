@@ -1,4 +1,4 @@
-"""Test accuracy of `evolve fit` on intents, at its defaults.
+"""Test accuracy of `evolve fit` on intents, with the bundled config as it is.
 
     python benchmarks/intents.py DATA
 

@@ -106,6 +106,14 @@ class Tabular(Protocol):
         """The names of the input and the target, if the only input is a number."""
 
 
+@runtime_checkable
+class Ragged(Protocol):
+    """A model whose rows differ in size, so that its `test` has other arrays than `inputs`."""
+
+    def unpack(self, test: Arrays) -> NDArray[Any]:
+        """An array with an object for each row, as `encode` gives."""
+
+
 def find_model(name: str) -> Model:
     installed = entry_points(group="evolve.models")
     if name not in installed.names:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,21 +12,13 @@ from .ensemble import Ensemble, Prediction, Probabilities, prediction_of
 from .ensemble.aggregate import concatenate
 from .errors import EvolveError, InputError
 from .functions import Function, describe
-from .plugins import Facts, Inputs, Model
+from .plugins import Facts, Inputs, Model, Ragged
 from .schema import parse
 from .store.files import Arrays
 
 # The config and the weights folder of an individual, by its name.
 Saved = Callable[[str], tuple[dict[str, Any], Path]]
 CHUNK_ROWS = 8192
-
-
-@runtime_checkable
-class Ragged(Protocol):
-    """A model whose rows differ in size, so that its `test` has other arrays than `inputs`."""
-
-    def unpack(self, test: Arrays) -> NDArray[Any]:
-        """An array with an object for each row, as `encode` gives."""
 
 
 def inputs_of(model: Model, test: Arrays) -> NDArray[Any]:

@@ -21,7 +21,7 @@ from .space import Space
 from .store import RunFolder, Tested
 from .store.files import DamagedFile, to_json
 from .store.model_folder import has_predictions
-from .survivors import Selector, read_held_out, survivors
+from .survivors import Selector, read_held_out, scorer_of, survivors
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,7 +129,8 @@ class Run:
                 f"{self.store.shown} cannot predict, because {name} saved no predictions. Call "
                 "trial.save_predictions in the objective, or use best_config.json directly."
             )
-        return build_ensemble({name: read_held_out(self.store, name)}, "top_k", 1)
+        held_out = {name: read_held_out(self.store, name)}
+        return build_ensemble(held_out, "top_k", 1, scorer_of(self.settings))
 
     @cached_property
     def _best_alone(self) -> Ensemble:
@@ -169,7 +170,7 @@ class Run:
     def predict(self, data: Any, best: bool = False, **reading: Any) -> "pd.DataFrame":
         """A row of predictions per row of `data`, from the ensemble or the `best` individual.
 
-        `reading` gives `encoding`, `decimal` or `missing` for a file unlike the training file.
+        `reading` gives options such as `encoding` or `header` for a file unlike the training file.
         """
         import pandas as pd
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evolve.errors import InputError, nearest
-from evolve.tables.reader import MAX_LABELS
+from evolve.tables.delimited import MAX_LABELS
 
 MIN_ROWS = 10
 

@@ -30,23 +30,27 @@ class Diverged(ArithmeticError):
 
 
 class Check(NamedTuple):
-    """One individual now: its predictions for held-out rows, and its scores on training rows.
+    """One individual now: its predictions for held-out rows, and for a sample of training rows.
 
     `extras` are what it needs besides its parameters to predict.
     """
 
     held_out: Prediction
-    seen: Scores
+    seen: Prediction
     extras: dict[str, NDArray[Any]]
 
 
 class Setup(NamedTuple):
-    """Each individual has a network for each entry of `rows`. `y` is that of the held-out rows."""
+    """Each individual has a network for each entry of `rows`.
+
+    `y` is that of the held-out rows, and `seen_y` that of the sample.
+    """
 
     stack: trainer.Stack
     rows: Sequence[trainer.Rows]
     batch_size: int
     y: NDArray[Any]
+    seen_y: NDArray[Any]
     check: Callable[[], list[Check]]
 
 
@@ -90,10 +94,10 @@ def train(
         for index, (trial, check) in enumerate(zip(trials, setup.check(), strict=True)):
             metric = trial.metric or loss_name
             scores = scores_of(check.held_out, setup.y, metric)
+            seen = scores_of(check.seen, setup.seen_y, metric)
             losses.append(loss := scores[loss_name])
-            if math.isfinite(loss + check.seen[loss_name]):
-                seen = check.seen.get(metric, math.nan)
-                trial.report(trial.steps_done + step, scores[metric], training=seen)
+            if math.isfinite(loss + seen[loss_name]):
+                trial.report(trial.steps_done + step, scores[metric], training=seen[metric])
             if loss < best[index][0]:
                 best[index] = loss, check
         return losses

@@ -20,7 +20,7 @@ def path_or_share(key: str, value: Any) -> str | float:
     if isinstance(value, os.PathLike):
         return text(key, value)
     try:
-        share = float(value)
+        share = float(value[:-1]) / 100 if str(value).endswith("%") else float(value)
     except (TypeError, ValueError):
         return text(key, value)
     if not 0 < share < 1:

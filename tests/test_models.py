@@ -158,6 +158,16 @@ def test_a_moved_run_predicts_and_resumes_to_the_same_results_without_its_data(m
     assert resumed.test_scores == model.whole.test_scores
 
 
+def test_fit_picks_the_model_and_takes_a_share_and_a_scorer(model):
+    data, name = model.config["data"], model.config["evolve"]["model"]
+    quick = {"mlp": ["steps=9"], "cnn": ["epochs=1", "steps=9"], "gin": ["epochs=1", "steps=9"]}
+    options = {"assignments": quick.get(name, []), "evaluations": 1, **QUIET}
+    run = evolve.fit(data["train"], data.get("target"), test="20%", metric="f1_macro", **options)
+    assert run.settings.model == name.replace("mlp", "sklearn")
+    assert len(run.tested.y) == 18
+    assert 0 < run.test_scores["best"]["f1_macro"] <= 1
+
+
 def test_results_are_the_same_on_two_workers(model):
     assert outcome(model.run(workers=2)) == outcome(model.whole)
 

@@ -10,7 +10,6 @@ import pandas as pd
 
 from ..errors import InputError, one_line
 from . import sheets
-from .delimited import MAX_LABELS as MAX_LABELS
 from .delimited import read_delimited
 from .header import Wanted
 from .table import Reading, Table

@@ -91,11 +91,12 @@ def fit(
     def check() -> list[Check]:
         statistics, seen = stack.members.calibrate(data.seen)
         held_out = stack.members.probabilities(data.held_out, statistics)
-        seen_scores = (_prediction(each).scores(data.seen_y) for each in seen.cpu())
         extras = _by_member(statistics, len(configs))
-        return list(map(Check, map(_prediction, held_out.cpu()), seen_scores, extras))
+        return list(
+            map(Check, map(_prediction, held_out.cpu()), map(_prediction, seen.cpu()), extras)
+        )
 
-    setup = individuals.Setup(stack, [rows], batch_size, data.held_out_y, check)
+    setup = individuals.Setup(stack, [rows], batch_size, data.held_out_y, data.seen_y, check)
     return individuals.train(setup, configs, trials, facts)
 
 

@@ -17,7 +17,14 @@ from evolve.store.files import Arrays
 
 from ..classes import classes_of, positions, task_line
 from ..shares import SYNTHETIC_TEST_SHARE, draw_from_parts, path_or_share
-from ..splits import ALWAYS_TRAINED, CLASSIFICATION_METRICS, assign_folds, with_parts, with_valid
+from ..splits import (
+    ALWAYS_TRAINED,
+    CLASSIFICATION_METRICS,
+    assign_folds,
+    guess_of,
+    with_parts,
+    with_valid,
+)
 from . import features, tu
 from .graphs import Graphs
 from .synthetic import PROBLEMS
@@ -114,7 +121,16 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     ]
     training = with_parts(training, np.bincount(part).tolist())
     sources = [path for path in paths if path.is_file()]
-    return Data(facts, training, test, CLASSIFICATION_METRICS, sources, summary, "graphs")
+    return Data(
+        facts,
+        training,
+        test,
+        CLASSIFICATION_METRICS,
+        sources,
+        summary,
+        "graphs",
+        guess_of(training, classes),
+    )
 
 
 def encode(data: Any, facts: Facts) -> Graphs:

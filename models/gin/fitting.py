@@ -74,7 +74,7 @@ class _Resident:
         ]
         held_out = np.concatenate([fold.held_out_rows for fold in self.folds])
         self._order, self.held_out_y = held_out.argsort(), training["y"][np.sort(held_out)]
-        self._seen_y = training["y"][np.concatenate([fold.seen_rows for fold in self.folds])]
+        self.seen_y = training["y"][np.concatenate([fold.seen_rows for fold in self.folds])]
 
     def check(self, gin: Gin, views_by_fold: Sequence[Sequence[Tensor]]) -> Check:
         """Batch statistics come from training graphs; running averages would lag the weights."""
@@ -88,8 +88,8 @@ class _Resident:
             for index, by_fold in enumerate(zip(*statistics, strict=True))
         }
         extras["mean_log_degree"] = np.array([fold.mean_log_degree for fold in self.folds])
-        seen_scores = _prediction(np.concatenate(seen)).scores(self._seen_y)
-        return Check(_prediction(np.concatenate(held_out)[self._order]), seen_scores, extras)
+        in_order = np.concatenate(held_out)[self._order]
+        return Check(_prediction(in_order), _prediction(np.concatenate(seen)), extras)
 
 
 _resident: _Resident | None = None
@@ -116,7 +116,7 @@ def fit(
         return [data.check(gin, stack.views[i : i + count]) for i in range(0, len(members), count)]
 
     batch_size = min(configs[0].batch_size, len(rows[0]))
-    setup = individuals.Setup(stack, rows, batch_size, data.held_out_y, check)
+    setup = individuals.Setup(stack, rows, batch_size, data.held_out_y, data.seen_y, check)
     return individuals.train(setup, configs, trials, facts)
 
 

@@ -21,7 +21,14 @@ from evolve.store.files import Arrays
 from ..archives import File
 from ..classes import classes_of, positions, task_line
 from ..shares import SYNTHETIC_TEST_SHARE, draw_from_parts, path_or_share
-from ..splits import ALWAYS_TRAINED, CLASSIFICATION_METRICS, assign_folds, with_parts, with_valid
+from ..splits import (
+    ALWAYS_TRAINED,
+    CLASSIFICATION_METRICS,
+    assign_folds,
+    guess_of,
+    with_parts,
+    with_valid,
+)
 from . import files
 from .arrays import SPLITS, as_images, as_labels, read_npz
 from .files import Shape
@@ -214,7 +221,14 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     training = with_parts(training, [len(part.labels) for part in parts])
     sources = [path for path in paths if path.is_file()]
     return Data(
-        facts, training, rest.get("test"), CLASSIFICATION_METRICS, sources, summary, "images"
+        facts,
+        training,
+        rest.get("test"),
+        CLASSIFICATION_METRICS,
+        sources,
+        summary,
+        "images",
+        guess_of(training, classes),
     )
 
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from evolve.ensemble import Estimate, Prediction, Probabilities, mix
 from evolve.ensemble.aggregate import Floats, entropy
-from evolve.ensemble.scorers import scores_of
 from evolve.plugins import Facts
 from evolve.store.files import Arrays
 from evolve.trial import Trial
@@ -77,13 +76,12 @@ def fit(
     def judge(held_out: list[Floats], seen: list[Floats]) -> Check:
         stretch = _best_stretch(held_out, folds.held_out.y)
         extras = {"stretch": np.array([stretch]), **vars(folds.scaling)}
-        seen_scores = scores_of(_prediction(seen, stretch), folds.seen.y, trials[0].metric)
-        return Check(_prediction(held_out, stretch), seen_scores, extras)
+        return Check(_prediction(held_out, stretch), _prediction(seen, stretch), extras)
 
     def check() -> list[Check]:
         return list(map(judge, outputs_on(folds.held_out), outputs_on(folds.seen)))
 
-    setup = individuals.Setup(stack, rows, batch_size, folds.held_out.y, check)
+    setup = individuals.Setup(stack, rows, batch_size, folds.held_out.y, folds.seen.y, check)
     return individuals.train(setup, configs, trials, facts)
 
 

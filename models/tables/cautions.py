@@ -108,9 +108,15 @@ def about_overlap(
 ) -> Iterator[str]:
     """Where rows that the user has set aside are not apart from the training rows."""
     (table, rows), (other, other_rows) = trained, aside
-    frames = [pd.DataFrame(each["inputs"]).assign(y=each["y"]) for each in (rows, other_rows)]
-    prints = [pd.util.hash_pandas_object(frame, index=False, categorize=False) for frame in frames]
-    copies, distinct = prints[1].isin(prints[0]).sum(), frames[0].head(ROWS).nunique().max()
+    prints = [
+        [
+            hash((row.tobytes() if row.shape else row, y))
+            for row, y in zip(each["inputs"], each["y"], strict=True)
+        ]
+        for each in (rows, other_rows)
+    ]
+    copies = np.isin(prints[1], prints[0]).sum()
+    distinct = pd.DataFrame(rows["inputs"][:ROWS]).nunique().max()
     if copies > OVERLAP * len(other) and distinct > FEWEST_VALUES:
         yield f"Caution   {copies:,} of the {len(other):,} {part} rows are also training rows"
     with suppress(InputError):  # it need not have these columns

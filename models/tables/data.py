@@ -16,6 +16,7 @@ from evolve.schema import checked, parse
 from evolve.store.files import Arrays
 from evolve.tables import Reading, Table, Wanted, open_table
 
+from ..classes import MIN_ROWS
 from ..splits import ALWAYS_TRAINED, CLASSIFICATION_METRICS, guess_of, with_parts, with_valid
 from ..synthetic import TABLES
 from . import cautions, choice, columns, targets
@@ -23,7 +24,6 @@ from .section import DataSection
 from .spellings import merged
 from .splitting import Splitter
 
-MIN_ROWS = 10
 METRICS = {
     "regression": {"nll": "minimize", "rmse": "minimize", "mae": "minimize"},
     "classification": CLASSIFICATION_METRICS,

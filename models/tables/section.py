@@ -1,6 +1,5 @@
 """The keys of the `data` section."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,8 +19,6 @@ def _table(key: str, value: Any) -> Any:
 
 
 def _table_or_share(key: str, value: Any) -> Any:
-    if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)? ?%", value):
-        value = float(value[:-1]) / 100
     return (path_or_share if isinstance(value, str | int | float) else _table)(key, value)
 
 
