@@ -1,6 +1,7 @@
 """Sending jobs to the pool, and recording what comes back."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -17,17 +18,22 @@ class Dispatcher:
     def __init__(self, pool: Pool, settings: Settings, clock: Clock) -> None:
         self._pool, self._settings, self._clock = pool, settings, clock
         self.default_timeout = DefaultTimeout()
+        self._largest_stack = 1
+        # How many individuals of each generation are in the pool.
+        self.awaited: Counter[int] = Counter()
 
-    def train(self, jobs: Sequence[Job], show: Callable[[float], None]) -> Iterator[Result]:
-        """Each result once it is on disk, until time is up. `show` hears what share is done."""
+    def submit(self, jobs: Sequence[Job]) -> None:
+        self._largest_stack = max((len(job.tasks) for job in jobs), default=1)
         for job in jobs:
+            self.awaited.update(task.individual.population for task in job.wanted)
             self._pool.submit(job)
+
+    def results(self, generation: int, show: Callable[[], None]) -> Iterator[Result]:
+        """Each result once it is on disk, until `generation` is all back or time is up."""
         deadline = self._clock.deadline(self._settings.time)
-        done, wanted = 0, sum(len(job.wanted) for job in jobs)
-        largest_stack = max((len(job.tasks) for job in jobs), default=1)
-        while done < wanted:
-            show(done / wanted)
-            timeout = (self._settings.timeout or self.default_timeout.seconds) * largest_stack
+        while self.awaited[generation]:
+            show()
+            timeout = (self._settings.timeout or self.default_timeout.seconds) * self._largest_stack
             pause = min(deadline, time.monotonic() + QUICKEST_SECONDS)
             if not (outcome := self._pool.next(pause, timeout)):
                 if pause == deadline:
@@ -36,7 +42,7 @@ class Dispatcher:
                 for task in outcome.job.wanted:
                     self._pool.submit(Job(outcome.job.run, [task], [f"its stack: {outcome.error}"]))
             else:
-                done += len(outcome.job.wanted)
+                self.awaited -= Counter(task.individual.population for task in outcome.job.wanted)
                 yield from self._record(outcome)
 
     def _record(self, outcome: Outcome) -> Iterator[Result]:

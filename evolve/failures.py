@@ -15,12 +15,16 @@ FAILED_GENERATIONS, FAILED_INDIVIDUALS = 3, 12
 _NUMBER = re.compile(r"(?<!status )(?<![\w.])\d+(\.\d+)?(e[-+]?\d+)?")
 
 
+def cause(result: Result) -> str:
+    return _NUMBER.sub("#", result.error or "")
+
+
 def by_cause(results: Iterable[Result]) -> list[list[Result]]:
     """The failed ones in groups, the largest first."""
     groups = defaultdict(list)
     for result in results:
         if result.has_failed:
-            groups[_NUMBER.sub("#", result.error or "")].append(result)
+            groups[cause(result)].append(result)
     return sorted(groups.values(), key=len, reverse=True)
 
 

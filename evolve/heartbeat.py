@@ -40,7 +40,7 @@ def _slot_entry(activity: Activity) -> dict[str, Any]:
 class Heartbeat:
     def __init__(self, folder: RunFolder, pool: Pool, clock: Clock, earlier: State) -> None:
         self._folder, self._pool, self._clock = folder, pool, clock
-        self._earlier, self._slot_count = earlier, len(pool.activities())
+        self._counted, self._slot_count = earlier, len(pool.activities())
         self._identity = {
             "host": socket.gethostname(),
             "pid": os.getpid(),
@@ -54,6 +54,8 @@ class Heartbeat:
         if (silent := self._clock.seconds - self._written) < QUICKEST_SECONDS:
             return
         slots = list(map(_slot_entry, self._pool.activities()))
+        if len(slots) != self._slot_count:  # as nodes come and go
+            self._counted, self._slot_count = self.state(), len(slots)
         shown: list[object] = [(slot["doing"], slot["individual"]) for slot in slots]
         if shown != self._shown or silent >= SLOWEST_SECONDS:
             self._written, self._shown = self._clock.seconds, shown
@@ -62,10 +64,13 @@ class Heartbeat:
     def end(self, ended_by: str | None) -> None:
         self._write(ended_by, None)
 
+    def state(self, ended_by: str | None = None, live: dict[str, Any] | None = None) -> State:
+        seconds, counted = self._clock.seconds, self._counted
+        slot_seconds = counted.slot_seconds + self._slot_count * (seconds - counted.seconds)
+        return State(seconds, ended_by, slot_seconds, live)
+
     def _write(self, ended_by: str | None, live: dict[str, Any] | None) -> None:
-        seconds, earlier = self._clock.seconds, self._earlier
-        slot_seconds = earlier.slot_seconds + self._slot_count * (seconds - earlier.seconds)
-        self._folder.write_state(State(seconds, ended_by, slot_seconds, live))
+        self._folder.write_state(self.state(ended_by, live))
 
 
 def is_alive(folder: RunFolder, state: State) -> bool:

@@ -66,7 +66,7 @@ def reached(
     """The name of a limit that has been reached. Scores count once their generation is whole."""
     limits, target = settings.limits, settings.target_score
     used: dict[str, float] = {
-        "generations": history.generation_count,
+        "generations": history.bred_count,
         "evaluations": evaluations,
         "time": seconds,
     }

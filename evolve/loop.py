@@ -2,6 +2,10 @@
 
 It always starts at the first generation and takes from the run folder whatever is already there,
 so resuming is the same as running. Every random draw comes from (seed, generation, index).
+
+A generation is opened, which breeds it and queues its jobs, and later closed, which adds its
+results to the history. With `overlap` several are open at once. The order of opening and closing
+follows from the settings alone, so no result depends on which job ends first.
 """
 
 import time
@@ -19,6 +23,7 @@ from .dispatcher import Dispatcher
 from .errors import EvolveError, InputError
 from .failures import Streak, giving_up
 from .heartbeat import Heartbeat
+from .idleness import IdleWatch
 from .pool.jobs import Pool
 from .progress import Progress, Status
 from .records import History, Individual, Population, Ranking, Result
@@ -50,8 +55,7 @@ class Loop:
         self._settings = settings = manifest.settings
         self._space = space = Space(manifest.config)
         self._results, state = earlier
-        has_gpus = pool.activities()[0].slot.gpu is not None
-        self._planner = Planner(folder, manifest, has_gpus, progress.say)
+        self._planner = Planner(folder, manifest, pool.has_gpus, progress.say)
         self._config, self._prints = self._planner.config, Prints(manifest, space)
         self._breeder = Breeder(space, settings, manifest.starts, allows)
         self._dispatcher = Dispatcher(pool, settings, clock)
@@ -61,9 +65,14 @@ class Loop:
         self._selector = Selector(folder, settings, progress.say)
         self._weights = WeightKeeper(folder, settings)
         self._status, self._streak, self._stall = Status(), Streak(), limits.Stall(settings)
+        self._idleness = IdleWatch(settings, self._heartbeat, progress.say_once)
+        # Given starting points are there to be bred from, so nothing runs ahead of them.
+        self._blind_generations = 1 if manifest.starts else min(2, settings.generations_at_once)
+        # How many individuals were queued for each open generation.
+        self._queued: dict[int, int] = {}
         self._table_due = 0.0
         self._published_best: str | None = None
-        # The ensemble that the current population was bred with.
+        # The ensemble that the newest population was bred with.
         self._members: list[str] = []
         for result in self._results.values():
             self._count(result)
@@ -71,7 +80,7 @@ class Loop:
     def run(self) -> None:
         ended_by = "error"
         try:
-            self._show(0)
+            self._show()
             self._mend_configs()
             ended_by = self._evolve()
         except KeyboardInterrupt:
@@ -88,42 +97,69 @@ class Loop:
             raise self._failure()
 
     def _evolve(self) -> str:
-        history = self._history
-        while not (limit := self._limit_reached()):
-            generation = history.next_generation
-            stored = self._folder.population(generation).read(self._progress.say)
-            if not (population := stored or self._breed(generation)):
-                return "exhausted"
-            self._members, members = population.ensemble, population.members
-            self._carry_elites(members)
-            if not history.generation_count:
-                self._reuse(members)
-            trained = self._train(members)
+        """Once a reason to end is found, the open generations are still finished."""
+        history, ending = self._history, None
+        while True:
+            while not ending and self._may_open():
+                ending = self._limit_reached() or self._open()
+            if not history.pending:
+                return ending if ending == "failures" else self._limit_reached() or ending or ""
+            members = history.pending[0]
+            for result in self._dispatcher.results(members[0].population, self._show):
+                self._add(result)
+                self._progress.remark(result, self._settings.inherits_weights)
             if any(member.trained_in not in self._results for member in members):
-                continue  # a limit cut the generation short
-            history.add(members, self._results)
-            self._stall.add(history)
-            self._streak.add([self._results[m.name] for m in members if not m.is_elite])
-            is_last = not self._folder.population(generation + 1).path.exists()
-            if is_last and self._streak.results and not history.best_first:
-                return "failures"
-            if trained and self._streak.is_long:
-                return "failures"
-            if trained:
-                self._progress.remark_on_sameness(history.last_generation)
-                needed = self._publish(history.best_first) + history.last_generation
-                if is_last:  # or a later one may still need them
-                    self._weights.prune(needed)
-                self._progress.end_generation(self._status)
-        return limit
+                return self._limit_reached() or "evaluations"  # which cut the generation short
+            ending = self._close(members, ending == "failures") or ending
+
+    def _may_open(self) -> bool:
+        history = self._history
+        if not history.generation_count:  # with no scores to breed from, all would be random
+            return len(history.pending) < self._blind_generations
+        return len(history.pending) < self._settings.generations_at_once
+
+    def _open(self) -> str | None:
+        history, generation = self._history, self._history.next_generation
+        stored = self._folder.population(generation).read(self._progress.say)
+        if not (population := stored or self._breed(generation)):
+            return "exhausted"
+        self._members, members = population.ensemble, population.members
+        self._carry_elites(members)
+        if not history.bred_count:
+            self._reuse(members)
+        history.expect(members)
+        self._queued[generation] = self._submit(members)
+        return None
+
+    def _close(self, members: Sequence[Individual], has_given_up: bool) -> str | None:
+        history, streak = self._history, self._streak
+        self._show()
+        trained = self._queued.pop(members[0].population)
+        history.add(members, self._results)
+        self._stall.add(history)
+        if has_given_up:
+            return "failures"
+        streak.add([self._results[m.name] for m in members if not m.is_elite])
+        is_last = not self._folder.population(history.next_generation).path.exists()
+        if (is_last and streak.results and not history.best_first) or (trained and streak.is_long):
+            return "failures"
+        if trained:
+            self._progress.remark_on_sameness(history.last_generation)
+            needed = self._publish(history.best_first) + history.last_generation
+            if is_last:  # or a later one may still need them
+                ahead = (member.trained_in for later in history.pending for member in later)
+                self._weights.prune([*needed, *filter(None, map(self._results.get, ahead))])
+            self._progress.end_generation(self._status)
+            self._idleness.remark(history.generation_count, self._results.values())
+        return None
+
+    @property
+    def _evaluations_begun(self) -> int:
+        return self._status.evaluations + self._dispatcher.awaited.total()
 
     def _limit_reached(self) -> str | None:
         return limits.reached(
-            self._settings,
-            self._history,
-            self._stall,
-            self._status.evaluations,
-            self._clock.seconds,
+            self._settings, self._history, self._stall, self._evaluations_begun, self._clock.seconds
         )
 
     def _breed(self, generation: int) -> Population | None:
@@ -173,29 +209,25 @@ class Loop:
                     model, config = self._folder.model(member.name), self._saved_config(result)
                     self._add(model.copy_from(source, result, config, start.with_weights))
 
-    def _train(self, members: Sequence[Individual]) -> int:
-        """Train the members that have no result, as far as the limits allow; count them."""
+    def _submit(self, members: Sequence[Individual]) -> int:
+        """Queue the members that have no result, as far as the limits allow; count them."""
         settings = self._settings
         untrained = [m for m in members if not m.is_elite and m.name not in self._results]
         if settings.evaluations:
-            untrained = untrained[: settings.evaluations - self._status.evaluations]
-        if self._folder.population(members[0].population + 1).path.exists():
+            untrained = untrained[: settings.evaluations - self._evaluations_begun]
+        successor = members[0].population + settings.generations_at_once
+        if self._folder.population(successor).path.exists():
             for member in untrained:
                 self._progress.say(
                     f"{member.name} has no result.json with a score. Training it again."
                 )
         stops = untrained and settings.stops_early
         rule = median_rule(self._history, self._progress.say_once) if stops else None
-        jobs, before = (
-            self._planner.jobs(members, untrained, self._results, rule),
-            len(self._results),
-        )
-        if self._planner.stack_size > 1 and 0 < len(jobs) < (slots := len(self._pool.activities())):
+        jobs = self._planner.jobs(members, untrained, self._results, rule)
+        if self._planner.stack_size > 1 and 0 < len(jobs) < (slots := self._pool.slot_count):
             self._progress.say_once(f"A smaller --stack would give work to all {slots} slots.")
-        for result in self._dispatcher.train(jobs, self._show):
-            self._add(result)
-            self._progress.remark(result, settings.inherits_weights)
-        return len(self._results) - before
+        self._dispatcher.submit(jobs)
+        return len(untrained)
 
     def _add(self, result: Result) -> None:
         self._results[result.name] = result
@@ -209,12 +241,14 @@ class Loop:
         if result.status == "ok":
             status.best = min(status.best or result, result, key=self._ranking.key)
 
-    def _show(self, share_of_generation: float) -> None:
-        status, history = self._status, self._history
-        status.generation, status.seconds = history.next_generation, self._clock.seconds
+    def _show(self) -> None:
+        status, history, awaited = self._status, self._history, self._dispatcher.awaited
+        status.generation = history.first_generation + history.generation_count
+        status.seconds = self._clock.seconds
+        unfinished = sum(awaited[number] / count for number, count in self._queued.items() if count)
         status.share = limits.share_used(
             self._settings,
-            history.generation_count + share_of_generation,
+            history.bred_count - unfinished,
             status.evaluations,
             status.seconds,
             self._space.size,

@@ -1,7 +1,7 @@
 """Loading the objective in a worker, whichever of the three kinds it is."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,26 @@ class Loader:
     facts: Facts
     given: Function | bytes | None
     checks_predict: bool
+
+    def moved(self, paths: Mapping[Path, Path]) -> "Loader":
+        """For a machine on which the code lies elsewhere."""
+
+        def word(text: str) -> str:
+            is_script = (path := Path(text)) in paths and paths[path].is_file()
+            return str(paths[path]) if is_script else text
+
+        def spec(text: str | None) -> str | None:
+            file, colon, name = (text or "").rpartition(":")
+            return text and word(file) + colon + name
+
+        settings = self.settings
+        settings = replace(
+            settings,
+            function=spec(settings.function),
+            predict=spec(settings.predict),
+            command=settings.command and list(map(word, settings.command)),
+        )
+        return replace(self, settings=settings, folders=[paths.get(f, f) for f in self.folders])
 
     def load(self, slot: Slot, own_process: bool) -> Objective:
         settings = self.settings

@@ -7,6 +7,7 @@ from typing import Any
 
 from .failures import by_cause
 from .heartbeat import is_alive
+from .idleness import LOW_UTILIZATION, Idleness, idleness
 from .progress import Status, doing_in_words
 from .run import Run, Trained, load
 from .summary import ending, in_columns, next_steps, result_lines
@@ -98,6 +99,13 @@ def overview(run: Run) -> dict[str, Any]:
     }
 
 
+def idleness_of(run: Run, view: dict[str, Any]) -> Idleness | None:
+    """`view` is its overview, whose utilization also counts the jobs that are still running."""
+    if view["utilization"] >= LOW_UTILIZATION:
+        return None
+    return idleness(run.settings, run.records.values(), view["slot_count"], view["seconds"])
+
+
 def _slot_line(slot: dict[str, Any]) -> str:
     parts = [f"{slot['trained']} trained in {span(slot['busy_seconds'])}"]
     if slot["doing"] != "stopped":
@@ -130,6 +138,8 @@ def status_lines(run: Run) -> list[str]:
         lines.append(f"Retried   {sum(setbacks.values())} attempt(s) did not count")
     lines += [f"  {count:<3} {cause}" for cause, count in setbacks.items()][:MOST_CAUSES_SHOWN]
     lines.append(f"Slots     {view['utilization']:.0%} of their time went to training")
+    if idle := idleness_of(run, view):
+        lines.append(f"          {idle.advice}")
     return [
         *lines,
         *map(_slot_line, view["slots"]),

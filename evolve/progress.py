@@ -8,6 +8,7 @@ from typing import Self, TextIO
 
 from .displays import Display, open_display
 from .ensemble import Ensemble
+from .failures import cause
 from .pool.jobs import Activity
 from .records import Result
 from .units import amount, span
@@ -95,7 +96,7 @@ class Progress:
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = stream
         self._last_line = time.monotonic()
-        self._errors_shown: set[str | None] = set()
+        self._causes_shown: set[str] = set()
         self._said: set[str] = set()
         self._has_judged_genes = False
         self._display: Display | None = None
@@ -139,8 +140,9 @@ class Progress:
 
     def remark(self, result: Result, needs_weights: bool) -> None:
         """Name the first few different errors as they happen; all are in results.csv."""
-        if result.error and result.error not in self._errors_shown and len(self._errors_shown) < 10:
-            self._errors_shown.add(result.error)
+        shown = self._causes_shown
+        if result.error and cause(result) not in shown and len(shown) < 10:
+            shown.add(cause(result))
             self.say(f"{result.name} failed: {result.error}")
         if needs_weights and result.status == "ok" and not result.weight_bytes:
             self.say_once(

@@ -140,9 +140,10 @@ class Ranking:
 
 @dataclass
 class History:
-    """The finished generations: all that a strategy may look at.
+    """The finished generations, and who is in the `pending` ones: all that a strategy may look at.
 
-    `trained` leaves out continued weights, whose scores say little about their genes.
+    `trained` leaves out continued weights, whose scores say little about their genes. `genomes`
+    and `tried` include the pending individuals.
     """
 
     space: Space
@@ -154,21 +155,35 @@ class History:
     trained: list[Result] = field(default_factory=list)
     genomes: dict[str, Values] = field(default_factory=dict)
     tried: set[bytes] = field(default_factory=set)
+    pending: list[Sequence[Individual]] = field(default_factory=list)
+
+    @property
+    def bred_count(self) -> int:
+        return self.generation_count + len(self.pending)
 
     @property
     def next_generation(self) -> int:
-        return self.first_generation + self.generation_count
+        return self.first_generation + self.bred_count
 
     def best_trained(self) -> Iterator[Result]:
         return (result for result in self.best_first if not result.weights_from)
 
+    def expect(self, members: Sequence[Individual]) -> None:
+        """A generation that has been bred, and whose results are not to be looked at yet."""
+        self.pending.append(members)
+        for member in (member for member in members if not member.is_elite):
+            self.genomes[member.name] = genome = self.space.genome(member.genes)
+            self.tried.add(self.space.identity(genome))
+
     def add(self, members: Sequence[Individual], results: Mapping[str, Result]) -> None:
+        """The next generation to finish, which is the oldest pending one if there is any."""
+        if not self.pending:
+            self.expect(members)
+        del self.pending[0]
         self.generation_count += 1
         self.last_generation = [results[member.trained_in] for member in members]
         for result in (results[member.name] for member in members if not member.is_elite):
             if not result.weights_from:
                 self.trained.append(result)
-            self.genomes[result.name] = genome = self.space.genome(result.genes)
-            self.tried.add(self.space.identity(genome))
             if result.status == "ok":
                 bisect.insort(self.best_first, result, key=self.ranking.key)

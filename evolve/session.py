@@ -1,6 +1,5 @@
 """One stretch of running: the lock, the signals and the pool around the loop."""
 
-import math
 import shlex
 import signal
 import threading
@@ -16,19 +15,18 @@ from . import initial, restart
 from .commands.arguments import located
 from .constraints import constraint_of, refuse_forbidden
 from .errors import EvolveError, InputError, Interrupted, in_file, one_line
-from .evaluator import Evaluator
 from .finishing import save_report, save_test_outcome
 from .functions import Function, describe, unpickle
 from .limits import Clock, DefaultTimeout
 from .loop import Loop
 from .manifests import continued
 from .objectives import Loader
+from .overview import idleness_of, overview
 from .plugins import Data
 from .pool.family import STOP_SIGNALS
-from .pool.inline import InlinePool
 from .pool.jobs import Pool
-from .pool.processes import ProcessPool
-from .pool.slots import Slot, describe_slots, plan_slots, visible_gpus
+from .pool.slots import visible_gpus
+from .pools import open_pool
 from .progress import Progress
 from .records import Result
 from .run import Run
@@ -100,7 +98,9 @@ class Session:
         with in_file(source):
             allows = constraint_of(manifest, self.constraint)
         with ExitStack() as stack:
-            pool, slots = self._open_pool(stack, manifest, source, pickled, not self.predict)
+            pool, slots = self._open_pool(
+                stack, manifest, folder, source, pickled, not self.predict
+            )
             if not (folder and folder.holds_run):
                 starts = restart.starts if manifest.settings.path_to_population else initial.starts
                 with in_file(source):
@@ -134,7 +134,7 @@ class Session:
 
     def without_absent_gpus(self, settings: Settings) -> Settings:
         """A run that chose its GPUs may have been copied to a machine that has none."""
-        if settings.gpus in (None, "-1") or visible_gpus():
+        if settings.gpus in (None, "-1") or settings.ray or visible_gpus():
             return settings
         self.progress.say(f"The run had gpus {settings.gpus}, but none is visible. The CPU trains.")
         return replace(settings, gpus=None)
@@ -156,7 +156,7 @@ class Session:
             with in_file(folder.shown):
                 allows = constraint_of(manifest, self.constraint)
             refuse_forbidden(folder, manifest, allows)
-            pool, slots = self._open_pool(stack, manifest, folder.shown, pickled)
+            pool, slots = self._open_pool(stack, manifest, folder, folder.shown, pickled)
             return self._run(folder, manifest, allows, pool, slots)
 
     def _pickled_objective(self, manifest: Manifest) -> bytes | None:
@@ -174,23 +174,16 @@ class Session:
         self,
         stack: ExitStack,
         manifest: Manifest,
+        folder: RunFolder | None,
         source: str,
         pickled: bytes | None,
         checks_predict: bool = False,
-    ) -> tuple[Pool, list[Slot]]:
-        settings, folders = manifest.settings, manifest.folders
-        slots, inline = plan_slots(settings), settings.workers == 0
-        given = (self.objective if inline else None) or pickled
-        evaluator = Evaluator(
-            Loader(source, settings, folders, manifest.facts, given, checks_predict)
-        )
-        memory = settings.memory or math.inf
-        pool = (
-            InlinePool(slots[0], evaluator, folders[-1])
-            if inline
-            else ProcessPool(slots, evaluator, folders[-1], memory, self.progress.say_once)
-        )
+    ) -> tuple[Pool, list[str]]:
+        settings = manifest.settings
+        given = (self.objective if settings.workers == 0 else None) or pickled
+        loader = Loader(source, settings, manifest.folders, manifest.facts, given, checks_predict)
         stack.enter_context(_stopping_on_signals())
+        pool, slots = open_pool(stack, manifest, loader, folder, self.progress.say_once)
         return stack.enter_context(closing(pool)), slots
 
     def _earlier(self, folder: RunFolder) -> tuple[dict[str, Result], State]:
@@ -204,9 +197,7 @@ class Session:
             results = {name: result for name, result in results.items() if not result.has_failed}
         return results, state
 
-    def _announce(
-        self, folder: RunFolder, manifest: Manifest, slots: list[Slot], done: int
-    ) -> None:
+    def _announce(self, folder: RunFolder, manifest: Manifest, slots: list[str], done: int) -> None:
         settings, say = manifest.settings, self.progress.say
         say(f"Run       {folder.shown}" + (f", with {done} earlier results" if done else ""))
         if settings.command:
@@ -226,7 +217,7 @@ class Session:
                 keys = dict.fromkeys(g.place.key for g in genes if g.place.perturbs == perturbs)
                 if keys or perturbs:
                     say(f"{label:<10}{one_line(', '.join(keys)) or 'none: mark one perturb: true'}")
-        say("Slots     " + "\n          ".join(describe_slots(slots, settings)))
+        say("Slots     " + "\n          ".join(slots))
 
     def _run(
         self,
@@ -234,7 +225,7 @@ class Session:
         manifest: Manifest,
         allows: Constraint,
         pool: Pool,
-        slots: list[Slot],
+        slots: list[str],
     ) -> Run:
         say = self.progress.say
         folder.write_manifest(manifest)
@@ -261,6 +252,8 @@ class Session:
 
     def _conclude(self, run: Run) -> None:
         self.progress.say("\n".join(summary(run)))
+        if idle := idleness_of(run, overview(run)):
+            self.progress.say(f"Slots     {idle.headline} {idle.advice}")
         self._report(run)
 
     def _report(self, run: Run) -> None:

@@ -13,6 +13,8 @@ from .schema import Check, boolean, duration, integer, list_of, number, one_of, 
 from .units import span
 
 DEFAULT_GENERATIONS = 20
+# With two, a population of twice the slots left them idle a sixth of the time, and found no more.
+OVERLAPPING_GENERATIONS = 3
 # A copy needs to differ from its donor, and only a little.
 PBT_DEFAULTS = {"mutation_probability": 1.0, "mutation_power": 0.2}
 OBJECTIVES = ("function", "command", "model")
@@ -68,6 +70,16 @@ def _ordinals(key: str, value: Any) -> str:
     return spelled
 
 
+def _cluster(key: str, value: Any) -> str | None:
+    if value is False or str(value).lower() in ("off", "none"):
+        return None
+    match = re.fullmatch(r"auto|(ray://)?(\[[\da-fA-F:.]+\]|[\w.-]+):(?P<port>\d{1,5})", str(value))
+    if not match or int(match["port"] or 0) > 65535:
+        problem = "but it must be auto, or the HOST:PORT that 'ray start --head' has printed."
+        raise bad_value(key, value, f"{problem} evolve never starts a cluster.")
+    return str(value)
+
+
 def _generations(key: str, value: Any) -> int:
     return -1 if str(value) == "-1" else integer(1)(key, value)
 
@@ -93,7 +105,9 @@ class Settings:
     command: list[str] | None = _setting(
         _command, None, "objective", "any program instead, with {config} or {dotted.key} in it"
     )
-    model: str | None = _setting(text, None, "objective", "a built-in model, such as mlp or sklearn")
+    model: str | None = _setting(
+        text, None, "objective", "a built-in model, such as mlp or sklearn"
+    )
     direction: str | None = _setting(
         one_of("minimize", "maximize"), None, "objective", "minimize or maximize"
     )
@@ -141,6 +155,9 @@ class Settings:
     )
     elites: int | None = _setting(
         integer(0), None, "search", "how many of the best are carried over (default: a quarter)"
+    )
+    overlap: bool = _setting(
+        boolean, False, "search", "breed ahead, so that no slot waits for a generation to end"
     )
     keep_weights: bool = _setting(
         boolean, False, "search", "elites go on training from their weights", "elitism_with_weights"
@@ -207,6 +224,12 @@ class Settings:
         "slots",
         "0 trains in this process (default: fill the GPUs or cores)",
     )
+    ray: str | None = _setting(
+        _cluster,
+        None,
+        "slots",
+        "train on the Ray cluster at HOST:PORT or auto; off for this machine",
+    )
     threads: int = _setting(integer(1, 4096), 1, "slots", "threads of each worker")
     timeout: float | None = _setting(
         duration,
@@ -256,6 +279,15 @@ class Settings:
         return self.population - (0 if self.retrains_elites else self.elite_count)
 
     @property
+    def generations_at_once(self) -> int:
+        return OVERLAPPING_GENERATIONS if self.overlap and not self.retrains_elites else 1
+
+    @property
+    def most_jobs(self) -> int:
+        """No more slots than these can ever be busy."""
+        return self.population * self.generations_at_once
+
+    @property
     def scripts(self) -> list[str]:
         """The names that may be files with the objective's code."""
         file = (self.function or "").rpartition(":")[0]
@@ -299,6 +331,14 @@ class Settings:
             raise bad_value("evolve.folds", self.folds, "but a built-in model takes data.folds.")
         if self.folds and self.inherits_weights:
             raise ConfigError("folds cannot share kept weights: they have seen every fold's rows.")
+        if self.overlap and self.retrains_elites and self.strategy != "replay":
+            other = "train_partition" if self.train_partition > 1 else "keep_weights"
+            raise ConfigError(
+                f"overlap does not go with {'pbt' if self.strategy == 'pbt' else other}, under "
+                "which each generation goes on from the one before it. Turn overlap off."
+            )
+        if self.ray and self.workers == 0:
+            raise ConfigError("workers 0 trains in this process, and ray on a cluster. Keep one.")
         if self.initial and self.path_to_population:
             raise ConfigError("initial and start_from_population both say how to begin. Keep one.")
         if self.strategy == "pbt" and (self.elites or self.population < 2):

@@ -99,3 +99,15 @@ def test_reading_a_run_unpickles_nothing():
     assert "predictions.npz" in cli("status", "run").stderr
     cli("predict", "run", "rows.csv", status=1)
     assert not Path("unpickled").exists()
+
+
+def test_progress_names_a_cause_once_and_no_time_left_at_the_end(capsys):
+    def objective(config):
+        if config["case"]:
+            raise MemoryError(f"{config['case'] * 1.5} GiB")
+        return 1
+
+    choose(objective, range(20), generations=1, workers=0, progress=True)
+    lines = capsys.readouterr().err.splitlines()
+    assert sum("failed: MemoryError" in line for line in lines) == 1
+    assert "left" not in next(line for line in lines if line.startswith("generation 0"))

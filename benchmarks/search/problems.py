@@ -20,6 +20,7 @@ class Problem:
     """`true(config)` is infinite where training fails. `noisy(config, rng)` is what a tool sees.
 
     `best` is None where it is not known. `samples` random configs give the median.
+    `seconds(config, rng)` is how long one training took, where that was recorded.
     """
 
     space: dict
@@ -28,6 +29,7 @@ class Problem:
     best: float | None = 0.0
     median: float | None = None
     samples: int = 5000
+    seconds: Callable | None = None
 
     def observe(self, config, rng):
         return self.noisy(config, rng) if self.noisy else self.true(config)
@@ -47,7 +49,8 @@ def choice(*options):
 
 def table(data, name):
     spec = json.loads((data / "hpo/spaces.json").read_text())[name]
-    repeats = np.load(data / f"hpo/{name}.npz")["metric"].astype(float)
+    arrays = np.load(data / f"hpo/{name}.npz")
+    repeats, seconds = arrays["metric"].astype(float), arrays["train_time"].astype(float)
     repeats *= -1 if spec["direction"] == "maximize" else 1
     means = repeats.mean(axis=-1)
     true = np.log(means) if spec["metric"] == "val_loss" else means
@@ -65,6 +68,7 @@ def table(data, name):
         lambda config, rng: rng.choice(repeats[cell(config)]),
         true.min(),
         np.median(true),
+        seconds=lambda config, rng: rng.choice(seconds[cell(config)]),
     )
 
 

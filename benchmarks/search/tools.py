@@ -19,25 +19,33 @@ def with_evolve(space, objective, budget, seed, **settings):
         evolve.search(objective, space, direction="minimize", progress=False, **options)
 
 
-def with_optuna(sampler, space, objective, budget, seed, **options):
+def optuna_study(sampler, seed, **options):
     import optuna
 
-    def suggest(trial, key, marker):
+    optuna.logging.set_verbosity(optuna.logging.CRITICAL)
+    return optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed, **options))
+
+
+def suggested(space, trial, orders_choices=False):
+    def suggest(key, marker):
         if "evolve_choice" in marker:
             count = len(marker["evolve_choice"])
-            if sampler == "CmaEsSampler":  # it would draw a categorical at random
+            if orders_choices:
                 return trial.suggest_int(key, 0, count - 1)
             return trial.suggest_categorical(key, range(count))
         number = trial.suggest_int if marker.get("discrete") else trial.suggest_float
         return number(key, *marker["evolve_range"], log=marker["scale"] == "log")
 
+    return concrete(space, suggest)
+
+
+def with_optuna(sampler, space, objective, budget, seed, **options):
     def run_trial(trial):
-        loss = objective(concrete(space, partial(suggest, trial)))
+        # CMA-ES would draw a categorical at random.
+        loss = objective(suggested(space, trial, orders_choices=sampler == "CmaEsSampler"))
         return loss if math.isfinite(loss) else math.nan
 
-    optuna.logging.set_verbosity(optuna.logging.CRITICAL)
-    study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed, **options))
-    study.optimize(run_trial, n_trials=budget)
+    optuna_study(sampler, seed, **options).optimize(run_trial, n_trials=budget)
 
 
 def with_cma_es(space, objective, budget, seed):

@@ -13,9 +13,12 @@ from .slots import Slot
 
 
 class InlinePool:
+    slot_count = 1
+
     def __init__(self, slot: Slot, handler: Handler, folder: Path) -> None:
         self._slot, self._handler, self._folder = slot, handler, folder
         self._queue: deque[Any] = deque()
+        self.has_gpus = slot.gpu is not None
         self._started = False
         self._cleanup = ExitStack()
 

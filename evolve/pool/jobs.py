@@ -52,6 +52,12 @@ class Activity:
 
 
 class Pool(Protocol):
+    has_gpus: bool
+
+    @property
+    def slot_count(self) -> int:
+        """How many it wants. In a cluster, `activities` has only those that it has got."""
+
     def start(self, timeout: float) -> None:
         """Wait until the handler has started once; raise InputError if it cannot."""
 

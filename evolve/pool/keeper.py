@@ -25,14 +25,30 @@ def fork_worker(lifeline: int, channel: int) -> None:
     os.close(lifeline)
 
 
+def fork_shield(lifeline: int, channel: int) -> None:
+    """Return in a new process, while this one stays behind to be killed in the keeper's place.
+
+    Ray kills the children of an actor that ends, and would leave theirs running.
+    """
+    if keeper := os.fork():
+        os.close(channel)
+        os.close(lifeline)
+        _ignore_stop_signals()
+        _end_as(os.waitstatus_to_exitcode(os.waitpid(keeper, 0)[1]))
+
+
+def _ignore_stop_signals() -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
 def _keep(worker: int, lifeline: int) -> NoReturn:
     def kill_when_cut() -> None:
         os.read(lifeline, 1)
         with suppress(ProcessLookupError):
             os.kill(worker, signal.SIGKILL)
 
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+    _ignore_stop_signals()
     threading.Thread(target=kill_when_cut, daemon=True).start()
     while (ended := os.wait())[0] != worker:
         pass

@@ -56,8 +56,8 @@ def tree_bytes(roots: Collection[int]) -> dict[int, int]:
 class MemoryWatch:
     """Knows workers by the process id of their keeper."""
 
-    def __init__(self, limit: float) -> None:
-        self.limit = limit
+    def __init__(self, limit: float, is_lax: bool = False) -> None:
+        self.limit, self._pause = limit, SAMPLE_SECONDS * (50 if is_lax else 1)
         self.used: dict[int, int] = {}
         self._machine = Memory()
         self._reserve = min(RESERVE_BYTES, RESERVE_SHARE * self._machine.total)
@@ -73,7 +73,7 @@ class MemoryWatch:
             return False
         self.used, self._free = tree_bytes(workers), self._machine.free()
         self._peaks = {pid: max(size, self._peaks.get(pid, 0)) for pid, size in self.used.items()}
-        self._due = started + max(SAMPLE_SECONDS, 20 * (time.monotonic() - started))
+        self._due = started + max(self._pause, 20 * (time.monotonic() - started))
         return True
 
     def learn_from(self, worker: int) -> None:

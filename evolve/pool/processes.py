@@ -1,14 +1,11 @@
 """One warm worker per slot, each a fresh interpreter in its own process group.
 
-    submit -> queue -> idle worker -> answer | death | time-out | memory -> referee -> next
-                ^                                                              |
-                +--------------------------- retry ----------------------------+
-
 A lost worker costs one job; its slot gets a new worker when there is work for it.
 """
 
+import math
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -18,9 +15,10 @@ import cloudpickle
 
 from ..errors import InputError
 from ..units import amount, span
+from .backlog import Backlog
 from .jobs import Activity, Handler, Outcome
 from .memory import SAMPLE_SECONDS, MemoryWatch
-from .retries import Referee, Ticket
+from .retries import Ticket
 from .slots import Slot
 from .worker_handle import WorkerHandle
 
@@ -40,19 +38,27 @@ class ProcessPool:
         folder: Path,
         memory_limit: float,
         notify: Callable[[str], None],
+        in_actor: bool = False,
     ) -> None:
+        self._in_actor = in_actor
         self._slots, self._folder, self._notify = slots, folder, notify
         self._handler = cloudpickle.dumps(handler)
         self._workers: dict[Slot, WorkerHandle] = {}
-        self._queue: deque[Ticket] = deque()
-        self._retries: list[Ticket] = []
-        self._outcomes: deque[Outcome] = deque()
-        self._referee = Referee(slots, self._outcomes.append, self._retries.append, notify)
-        self._memory = MemoryWatch(memory_limit)
+        self._backlog = backlog = Backlog(notify)
+        self._referee = backlog.referee
+        for slot in slots:
+            self._referee.add(slot)
+        self.has_gpus = slots[0].gpu is not None
+        # A node has many actors, and one with no limit to guard measures only to show it.
+        self._memory = MemoryWatch(memory_limit, is_lax=in_actor and memory_limit == math.inf)
         self._waiting: dict[Slot, str] = {}
         self._has_loaded = False
         self._failed_loads: Counter[Slot] = Counter()
         self._load_errors: dict[str, str] = {}
+
+    @property
+    def slot_count(self) -> int:
+        return len(self._slots)
 
     def start(self, timeout: float) -> None:
         self._hire(self._slots)
@@ -60,16 +66,16 @@ class ProcessPool:
             self._collect(SAMPLE_SECONDS, timeout)
 
     def submit(self, job: Any) -> None:
-        self._queue.append(Ticket(job))
+        self._backlog.submit(job)
 
     def next(self, deadline: float, timeout: float) -> Outcome | None:
-        while not self._outcomes:
+        while not self._backlog.outcomes:
             if (remaining := deadline - time.monotonic()) <= 0:
                 return None
             self._dispatch()
-            self._collect(0 if self._outcomes else min(remaining, SAMPLE_SECONDS), timeout)
+            self._collect(0 if self._backlog.outcomes else min(remaining, SAMPLE_SECONDS), timeout)
         self._dispatch()  # refill the slot before the caller turns to its records
-        return self._outcomes.popleft()
+        return self._backlog.outcomes.popleft()
 
     def activities(self) -> list[Activity]:
         def activity(slot: Slot) -> Activity:
@@ -90,7 +96,7 @@ class ProcessPool:
 
     def _hire(self, slots: list[Slot]) -> None:
         for slot in slots:
-            self._workers[slot] = WorkerHandle(slot, self._folder)
+            self._workers[slot] = WorkerHandle(slot, self._folder, self._in_actor)
         for slot in slots:  # a large handler blocks until its worker is up, so start all first
             self._workers[slot].send((slot, self._handler))
 
@@ -98,48 +104,28 @@ class ProcessPool:
         self._workers.pop(worker.slot).kill()
 
     def _dispatch(self) -> None:
+        backlog = self._backlog
         running = {w.slot: w.ticket for w in self._workers.values() if w.ticket}
-        if not self._queue:
-            self._referee.settle({slot.device for slot in running})
-        for ticket in self._retries:
-            if ticket.device not in self._referee.in_use:
-                ticket.device = self._referee.in_use[0] if ticket.device else None
-        claimed = {ticket.device for ticket in (*self._retries, *running.values()) if ticket.alone}
+        backlog.review(running)
         busy = [w.process.pid for w in self._workers.values() if not w.is_idle]
         self._waiting, vacant = {}, []
         for slot in (slot for slot in self._slots if slot not in running):
             worker = self._workers.get(slot)
-            if reason := self._barred(slot, claimed):
+            if reason := "out of use" if slot.device in self._load_errors else backlog.barred(slot):
                 self._waiting[slot] = reason
                 if worker:  # even an idle one holds memory on its GPU
                     self._dismiss(worker)
-            elif (waiting := self._ticket_for(slot, claimed)) and (not worker or worker.is_idle):
+            elif (not worker or worker.is_idle) and (
+                ticket := backlog.ticket_for(slot, self._workers)
+            ):
                 if not self._memory.has_room(busy, worker.process.pid if worker else None):
                     self._waiting[slot] = "waiting for memory"
                     self._notify("Some slots wait, because memory is too short for more jobs.")
                     continue
                 busy.append(worker.process.pid if worker else 0)
-                if not worker or not self._give(worker, waiting):
+                if not worker or not self._give(worker, ticket):
                     vacant.append(slot)
         self._hire(vacant)
-
-    def _barred(self, slot: Slot, claimed: set[str | None]) -> str | None:
-        """Why the slot may have no worker. A job that needs a GPU alone gets its first slot."""
-        if slot.device not in self._referee.in_use or slot.device in self._load_errors:
-            return "out of use"
-        if slot.device in claimed and any(
-            s.device == slot.device for s in self._slots[: slot.index]
-        ):
-            return "leaving its GPU to one job"
-        return None
-
-    def _ticket_for(self, slot: Slot, claimed: set[str | None]) -> Ticket | None:
-        fitting = (ticket for ticket in self._retries if ticket.device in (None, slot.device))
-        if slot.device not in claimed:
-            return next(fitting, self._queue[0] if self._queue else None)
-        if any(other.device == slot.device and other != slot for other in self._workers):
-            return None
-        return next((ticket for ticket in fitting if ticket.alone), None)
 
     def _give(self, worker: WorkerHandle, ticket: Ticket) -> bool:
         """False if the worker had to go instead."""
@@ -147,10 +133,7 @@ class ProcessPool:
         if is_stale or worker.process.poll() is not None:
             self._dismiss(worker)
             return False
-        if self._queue and ticket is self._queue[0]:
-            self._queue.popleft()
-        else:
-            self._retries.remove(ticket)
+        self._backlog.take(ticket)
         worker.begin(ticket)
         return True
 
@@ -225,9 +208,9 @@ class ProcessPool:
             ticket, outcome = worker.finish(fault=fault)
             if worker.gained_bytes > INHERITED_SHARE * memory.limit:
                 ticket.needs_fresh_worker = True
-                self._retries.append(ticket.set_back(outcome))
+                self._backlog.retries.append(ticket.set_back(outcome))
             else:
-                self._outcomes.append(outcome)
+                self._backlog.outcomes.append(outcome)
         if not over and (crowd := [workers[pid] for pid in memory.crowding()]):
             # The one with the least work to lose gives way, so the oldest job always ends.
             worker = max(crowd, key=lambda each: (each.ticket is None, each.started))
@@ -235,4 +218,4 @@ class ProcessPool:
             self._dismiss(worker)
             if worker.ticket:
                 ticket, outcome = worker.finish(fault="the machine ran short of memory")
-                self._retries.append(ticket.set_back(outcome))
+                self._backlog.retries.append(ticket.set_back(outcome))

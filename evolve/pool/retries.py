@@ -5,7 +5,7 @@ If nothing is left to test the GPU with, the job itself is tried on a sounder on
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,13 +24,17 @@ MOST_DEVICES_TRIED = 3
 
 @dataclass(eq=False)
 class Ticket:
-    """A job in the queue. A retry is for one `device`, and may need it `alone`."""
+    """A job in the queue. A retry is for one `device`, and may need it `alone`.
+
+    `lost_on` has the node of each actor that was lost while it had the job.
+    """
 
     job: Any
     device: str | None = None
     alone: bool = False
     needs_fresh_worker: bool = False
     failed_on: list[str] = field(default_factory=list)
+    lost_on: list[str] = field(default_factory=list)
     setbacks: list[str] = field(default_factory=list)
 
     def set_back(self, outcome: Outcome) -> "Ticket":
@@ -55,16 +59,27 @@ class Referee:
 
     def __init__(
         self,
-        slots: list[Slot],
         accept: Callable[[Outcome], None],
         retry: Callable[[Ticket], None],
         notify: Callable[[str], None],
     ) -> None:
         self._accept, self._retry, self._notify = accept, retry, notify
-        self._slot_counts = Counter(slot.device for slot in slots)
-        self._health = {device: _Health() for device in self._slot_counts}
+        self._health: dict[str, _Health] = {}
         self._turns: Counter[str] = Counter()
-        self.in_use = list(self._health)
+        self._taken_out: set[str] = set()
+        self.slots: dict[str, list[Slot]] = defaultdict(list)
+        self.in_use: list[str] = []
+
+    def add(self, slot: Slot) -> None:
+        if not self.slots[slot.device] and slot.device not in self._taken_out:
+            self.in_use.append(slot.device)
+        self.slots[slot.device].append(slot)
+        self._health.setdefault(slot.device, _Health())
+
+    def remove(self, slot: Slot) -> None:
+        self.slots[slot.device].remove(slot)
+        if not self.slots[slot.device] and slot.device in self.in_use:
+            self.in_use.remove(slot.device)
 
     def judge(self, ticket: Ticket, outcome: Outcome) -> None:
         device, error = outcome.slot.device, outcome.error
@@ -73,7 +88,7 @@ class Referee:
             self._succeed(ticket, outcome)
         elif outcome.slot.gpu is None:
             self._accept(outcome)
-        elif self._slot_counts[device] > 1 and not ticket.alone and OUT_OF_GPU_MEMORY.search(error):
+        elif len(self.slots[device]) > 1 and not ticket.alone and OUT_OF_GPU_MEMORY.search(error):
             ticket.device, ticket.alone = device, True
             self._retry(ticket.set_back(outcome))
         else:
@@ -114,6 +129,7 @@ class Referee:
     def take_out(self, device: str, cause: str) -> None:
         if device in self.in_use and len(self.in_use) > 1:
             self.in_use.remove(device)
+            self._taken_out.add(device)
             self._notify(
                 f"{device} is taken out of use, because it fails where others work: {cause}"
             )

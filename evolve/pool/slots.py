@@ -19,16 +19,21 @@ THREAD_VARIABLES = [
 
 @dataclass(frozen=True)
 class Slot:
-    """`gpu` has entries of CUDA_VISIBLE_DEVICES, verbatim. No `cores` means not pinned."""
+    """`gpu` has entries of CUDA_VISIBLE_DEVICES, verbatim. No `cores` means not pinned.
+
+    `node` names its machine in a cluster.
+    """
 
     index: int
     gpu: str | None
     threads: int
     cores: tuple[int, ...] = ()
+    node: str | None = None
 
     @property
     def device(self) -> str:
-        return "cpu" if self.gpu is None else f"gpu:{self.gpu}"
+        name = "cpu" if self.gpu is None else f"gpu:{self.gpu}"
+        return f"{self.node}/{name}" if self.node else name
 
     def environment(self) -> dict[str, str]:
         threads = dict.fromkeys(THREAD_VARIABLES, str(self.threads))
@@ -108,7 +113,7 @@ def plan_slots(settings: Settings) -> list[Slot]:
         return [Slot(0, gpus[0] if gpus else None, settings.threads)]
     count = settings.workers or len(gpus) or max(1, allowed_cores() // settings.threads)
     if settings.workers is None:
-        count = min(count, settings.population)
+        count = min(count, settings.most_jobs)
     allowed = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
     # Sharing out all cores, not just as many as are needed, lets two runs avoid each other.
     pinned = not gpus and count * settings.threads <= len(allowed)
@@ -136,7 +141,4 @@ def describe_slots(slots: list[Slot], settings: Settings) -> list[str]:
         lines.append(f"No slot is on gpu:{','.join(unused)}.")
     if (threads := len(slots) * settings.threads) > (cores := allowed_cores()):
         lines.append(f"These {threads} threads share the {cores} core(s) that are allowed here.")
-    if len(slots) > settings.trained_per_generation:
-        count = settings.trained_per_generation
-        lines.append(f"A generation has {count} to train. A larger --population uses more.")
     return lines

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..errors import EvolveError
 from .family import adopt_orphans
-from .keeper import fork_worker
+from .keeper import fork_shield, fork_worker
 from .leaks import LeakCheck
 
 SHOW_STACK = signal.SIGUSR2
@@ -26,7 +26,9 @@ class Reply(NamedTuple):
     gained_bytes: int = 0
 
 
-def main(channel: int, lifeline: int, cores: list[int]) -> None:
+def main(channel: int, lifeline: int, cores: list[int], is_shielded: bool) -> None:
+    if is_shielded:
+        fork_shield(lifeline, channel)
     fork_worker(lifeline, channel)
     adopt_orphans()
     os.set_inheritable(channel, False)

@@ -28,7 +28,7 @@ EXIT_SECONDS = 3
 class WorkerHandle:
     """`process` is the keeper. `pid` is the worker's own, and known once it has loaded."""
 
-    def __init__(self, slot: Slot, folder: Path) -> None:
+    def __init__(self, slot: Slot, folder: Path, is_shielded: bool) -> None:
         self.slot = slot
         self.pid: int | None = None
         self.ticket: Ticket | None = None
@@ -39,7 +39,7 @@ class WorkerHandle:
         watched, lifeline = os.pipe()
         self._lifeline = os.fdopen(lifeline, "wb")
         search_path = [str(Path(entry).absolute()) for entry in sys.path]
-        arguments = json.dumps([search_path, theirs.fileno(), watched, slot.cores])
+        arguments = json.dumps([search_path, theirs.fileno(), watched, slot.cores, is_shielded])
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-c", _BOOT, arguments],
             cwd=folder,

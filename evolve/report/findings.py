@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..overview import idleness_of
 from ..space.genes import NumberGene, Values
 from ..units import span
 from .parts import number, short
@@ -21,7 +22,6 @@ LEAST_DEVIATIONS = 2.8
 LEAST_EVIDENCE = 13
 # The last quarter's gain, as a share of the way from a typical first score, is notable or trifling.
 NOTABLE_GAIN, TRIFLING_GAIN = 0.1, 0.04
-LOW_UTILIZATION, NOTABLE_IDLE_SECONDS = 0.7, 10
 
 
 class Finding(NamedTuple):
@@ -173,18 +173,5 @@ def _failure_region(study: Study) -> Iterator[Finding]:
 
 
 def _idle_slots(study: Study) -> Iterator[Finding]:
-    view, settings = study.overview, study.run.settings
-    slots, used = view["slot_count"], view["utilization"]
-    idle = (1 - used) * slots * view["seconds"]
-    if used >= LOW_UTILIZATION or idle < NOTABLE_IDLE_SECONDS or slots < 2 or not len(study.ranked):
-        return
-    advice = "Each generation waits for its slowest individual. A larger population waits less."
-    if slots > (count := settings.trained_per_generation):
-        advice = f"A generation has only {count} individuals to train. Raise the population."
-    elif np.median([result.seconds for result in study.results]) < 0.1:
-        advice = "The trainings are so short that breeding and saving take most of the time."
-    yield Finding(
-        "idle",
-        f"The {slots} slots were idle {1 - used:.0%} of the time.",
-        f"That is {span(idle)} in all. {advice}",
-    )
+    if idle := idleness_of(study.run, study.overview):
+        yield Finding("idle", idle.headline, f"That is {span(idle.seconds)} in all. {idle.advice}")

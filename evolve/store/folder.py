@@ -37,7 +37,9 @@ from .model_folder import ModelFolder
 from .population_folder import PopulationFolder
 from .tested import Tested
 
+RUNS = "runs"
 LOCK = ".evolve.lock"
+SHARING_PROBE = ".evolve.probe-"
 PROBE_BYTES = 1 << 18
 _QUANTITIES = ("time", "timeout", "memory", "keep_disk")
 # What a start that was killed before it wrote run.json can have left, beside the lock.
@@ -111,7 +113,7 @@ class RunFolder:
     @classmethod
     def new(cls, name: str) -> "RunFolder":
         """A folder under runs/ that no other run has, even one started in the same second."""
-        stem = f"runs/{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+        stem = f"{RUNS}/{name}-{time.strftime('%Y%m%d-%H%M%S')}"
         for attempt in itertools.count(1):
             folder = cls(stem if attempt == 1 else f"{stem}-{attempt}")
             folder.path.parent.mkdir(exist_ok=True)
@@ -134,7 +136,8 @@ class RunFolder:
         if self.holds_run or not self.path.exists():
             return
         if self.path.is_dir():
-            names = {entry.name.removesuffix(PARTIAL) for entry in self.path.iterdir()}
+            entries = (e for e in self.path.iterdir() if not e.name.startswith(SHARING_PROBE))
+            names = {entry.name.removesuffix(PARTIAL) for entry in entries}
             if not names or (LOCK in names and names - {LOCK} <= _START_FILES):
                 return
         raise InputError(
@@ -243,6 +246,12 @@ class RunFolder:
         with tempfile.TemporaryFile(dir=self.path) as probe:
             probe.write(os.urandom(PROBE_BYTES))
             probe.flush()
+
+    def new_probe(self) -> Path:
+        """An empty file in the folder, or where it will be made, for another machine to find."""
+        place = next(path for path in (self.path, *self.path.parents) if path.is_dir())
+        (probe := place / f"{SHARING_PROBE}{os.urandom(8).hex()}").touch()
+        return probe
 
     def population(self, generation: int) -> PopulationFolder:
         return PopulationFolder(self.path / f"population_{generation}")

@@ -55,7 +55,7 @@ class Breeder:
 
             return Pbt(self._space, self._settings).next_members(history, gate, rng)
         elites = [self._elite(generation, *entry) for entry in enumerate(self._best(history))]
-        is_first = not history.generation_count
+        is_first = not history.bred_count
         # Members that inherit weights can have equal genes and still differ.
         admits = (
             gate.allows if self._is_restart and self._settings.strategy == "pbt" else gate.admit

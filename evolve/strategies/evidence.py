@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..records import History, Result
+from ..space.genes import Values
 from ..surrogates.surrogate import Examples, targets
 
 # The variance of a projected score as a target, which has a variance of 1 in all.
@@ -39,3 +40,10 @@ def evidence(history: History, count: int, most: int) -> Evidence:
     genomes = np.array([history.genomes[result.name] for result in results])
     doubts = PROJECTION_DOUBT * np.array([result.status == "stopped" for result in results])
     return Evidence(results, Examples(genomes, targets(losses), doubts))
+
+
+def pending_genomes(history: History, most: int) -> list[Values]:
+    """Those of the individuals that are still out, or an even spread of them."""
+    names = [m.name for members in history.pending for m in members if not m.is_elite]
+    rows = np.linspace(0, len(names) - 1, min(most, len(names)), dtype=int)
+    return [history.genomes[names[row]] for row in rows]

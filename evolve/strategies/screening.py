@@ -20,10 +20,11 @@ from ..surrogates.features import Encoder
 from ..surrogates.gaussian_process import GaussianProcess, Kernel, fit_kernel
 from ..surrogates.surrogate import Examples, Surrogate
 from .candidates import Candidate, Gate
-from .evidence import evidence
+from .evidence import evidence, pending_genomes
 from .offspring import Brood, mate
 
 MOST_RESULTS = {"gp": 200, "trees": 1024}
+MOST_PENDING = 100
 # The kernel is fitted again each time the run has grown by this factor, on so many results.
 REFIT_GROWTH, MOST_FOR_KERNEL = 1.2, 128
 PARENTS, CHILDREN, STRANGERS = 12, 300, 50
@@ -81,7 +82,8 @@ class Screening:
         if count not in self._kernels:
             then = evidence(history, count, MOST_FOR_KERNEL).examples
             self._kernels = {count: fit_kernel(self._encoder, then)}
-        return GaussianProcess(self._encoder, self._kernels[count], examples)
+        pending = pending_genomes(history, MOST_PENDING)
+        return GaussianProcess(self._encoder, self._kernels[count], examples, pending)
 
     def _brood(
         self, parents: Genomes, surrogate: Surrogate, gate: Gate, seen: set[bytes], rng: Generator

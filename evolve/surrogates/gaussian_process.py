@@ -4,6 +4,7 @@ Its kernel is a Matérn 5/2 with a length scale for each gene, plus an effect of
 The second part lets a few dozen results speak for combinations that none of them has.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -131,13 +132,23 @@ def fit_kernel(encoder: Encoder, examples: Examples) -> Kernel:
 
 
 class GaussianProcess:
-    def __init__(self, encoder: Encoder, kernel: Kernel, examples: Examples) -> None:
+    """`pending` genomes are taken to score as expected, which lowers only the variance near them.
+
+    That is the kriging believer of Ginsbourger et al. (2010).
+    """
+
+    def __init__(
+        self, encoder: Encoder, kernel: Kernel, examples: Examples, pending: Sequence[Values] = ()
+    ) -> None:
         self._encoder, self._kernel = encoder, kernel
-        self._known = known = kernel.scaled(encoder(examples.genomes))
-        noise = kernel.noise + examples.doubts
-        self._whitener = _whitener(kernel.covariance(known, known), noise)
-        self._whitened = self._whitener @ (examples.targets - PRIOR_MEAN)
-        self.fitted = examples.targets - noise * (self._whitened @ self._whitener)
+        self._known = known = kernel.scaled(encoder(np.vstack([examples.genomes, *pending])))
+        count, noise = len(examples.targets), kernel.noise + examples.doubts
+        believed = np.full(len(pending), PENDING_NOISE * kernel.noise)
+        self._whitener = _whitener(kernel.covariance(known, known), np.r_[noise, believed])
+        of_examples = self._whitener[:count, :count]
+        whitened = of_examples @ (examples.targets - PRIOR_MEAN)
+        self._whitened = np.r_[whitened, np.zeros(len(pending))]
+        self.fitted = examples.targets - noise * (whitened @ of_examples)
 
     def forecast(self, genomes: Genomes) -> "Posterior":
         asked = self._kernel.scaled(self._encoder(genomes))

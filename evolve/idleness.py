@@ -1,0 +1,94 @@
+"""Telling when slots sit idle, and which setting would help."""
+
+from collections.abc import Callable, Collection
+from statistics import fmean
+from typing import NamedTuple
+
+from .heartbeat import Heartbeat
+from .records import Result
+from .settings import Settings
+
+LOW_UTILIZATION, NOTABLE_IDLE_SECONDS = 0.7, 10
+# While a run goes on, only a larger loss is worth a new start.
+FEWEST_GENERATIONS, COSTLY_IDLE_SECONDS = 4, 600
+# Jobs are too short to keep slots busy below this many seconds, or so many for each slot.
+BRIEF_JOB_SECONDS, SECONDS_PER_SLOT = 0.1, 0.01
+
+
+class Idleness(NamedTuple):
+    seconds: float
+    headline: str
+    advice: str
+
+
+def idleness(
+    settings: Settings, results: Collection[Result], slots: int, seconds: float
+) -> Idleness | None:
+    """For a run that has had `slots` for `seconds`. No setting would shorten their first start."""
+    trained = [result for result in results if not result.reused_from]
+    if slots < 2 or all(result.has_failed for result in trained):
+        return None
+    busy = sum(result.seconds for result in trained)
+    offered = slots * (seconds - min(result.started or 0 for result in trained))
+    if busy >= LOW_UTILIZATION * offered or offered - busy < NOTABLE_IDLE_SECONDS:
+        return None
+    headline = f"The {slots} slots were idle {1 - busy / (slots * seconds):.0%} of the time."
+    return Idleness(slots * seconds - busy, headline, _advice(settings, trained, slots))
+
+
+def _advice(settings: Settings, trained: list[Result], slots: int) -> str:
+    if fmean(r.seconds for r in trained) < max(BRIEF_JOB_SECONDS, SECONDS_PER_SLOT * slots):
+        return (
+            "The trainings are so short that breeding and saving take most of the time. "
+            "Fewer --workers would do as much."
+        )
+    if len(trained) <= slots:
+        return f"There were only {len(trained)} trainings. Fewer --workers would do as much."
+    if settings.overlap:
+        if settings.population < 2 * slots:
+            return f"Too few individuals are bred ahead. Use --population {2 * slots}."
+        return (
+            "A few long trainings hold up the generations after theirs. "
+            f"Use --population {2 * settings.population}, or cut them off with --timeout."
+        )
+    cause = "Each generation waits for its slowest individual."
+    if slots > settings.trained_per_generation:
+        cause = f"A generation has only {settings.trained_per_generation} individuals to train."
+    return f"{cause} Use {_remedy(settings, slots)}."
+
+
+def surplus(settings: Settings, slots: int) -> list[str]:
+    """What to say at the start, if there are more slots than jobs."""
+    count = settings.trained_per_generation
+    if slots <= count * settings.generations_at_once:
+        return []
+    return [f"A generation has {count} to train. To use them all: {_remedy(settings, slots)}"]
+
+
+def _remedy(settings: Settings, slots: int) -> str:
+    """The flags under which generations give `slots` enough to do."""
+    if settings.retrains_elites:
+        return f"--population {slots * (settings.population // slots + 1)}"
+    larger = [f"--population {2 * slots}"] * (settings.population < 2 * slots)
+    return " ".join(["--overlap"] * (not settings.overlap) + larger)
+
+
+class IdleWatch:
+    """Speaks up once in the course of a long run, when starting anew may still pay."""
+
+    def __init__(self, settings: Settings, heartbeat: Heartbeat, say: Callable[[str], None]):
+        self._settings, self._heartbeat, self._say = settings, heartbeat, say
+        self._due: float = FEWEST_GENERATIONS
+
+    def remark(self, generations: int, results: Collection[Result]) -> None:
+        if generations < self._due:
+            return
+        self._due, state = 2 * generations, self._heartbeat.state()
+        slots = round(state.slot_seconds / state.seconds)
+        idle = idleness(self._settings, results, slots, state.seconds)
+        if idle and idle.seconds > COSTLY_IDLE_SECONDS:
+            self._due = float("inf")
+            self._say(
+                f"{idle.headline} {idle.advice} Search settings need a new run, "
+                "which can take over these results with --initial."
+            )
