@@ -1,5 +1,6 @@
 """Telling when slots sit idle, and which setting would help."""
 
+import math
 from collections.abc import Callable, Collection
 from statistics import fmean
 from typing import NamedTuple
@@ -45,8 +46,8 @@ def _advice(settings: Settings, trained: list[Result], slots: int) -> str:
     if len(trained) <= slots:
         return f"There were only {len(trained)} trainings. Fewer --workers would do as much."
     if settings.overlap:
-        if settings.population < 2 * slots:
-            return f"Too few individuals are bred ahead. Use --population {2 * slots}."
+        if settings.population < population_for(slots):
+            return f"Too few individuals are bred ahead. Use {_remedy(settings, slots)}."
         return (
             "A few long trainings hold up the generations after theirs. "
             f"Use --population {2 * settings.population}, or cut them off with --timeout."
@@ -65,11 +66,17 @@ def surplus(settings: Settings, slots: int) -> list[str]:
     return [f"A generation has {count} to train. To use them all: {_remedy(settings, slots)}"]
 
 
+def population_for(slots: int) -> int:
+    """What keeps them busy under overlap. The larger a generation, the longer its slowest job."""
+    return slots * max(2, round(1 + math.log(slots, 8)))
+
+
 def _remedy(settings: Settings, slots: int) -> str:
     """The flags under which generations give `slots` enough to do."""
     if settings.retrains_elites:
         return f"--population {slots * (settings.population // slots + 1)}"
-    larger = [f"--population {2 * slots}"] * (settings.population < 2 * slots)
+    enough = population_for(slots)
+    larger = [f"--population {enough}"] * (settings.population < enough)
     return " ".join(["--overlap"] * (not settings.overlap) + larger)
 
 
@@ -87,7 +94,7 @@ class IdleWatch:
         slots = round(state.slot_seconds / state.seconds)
         idle = idleness(self._settings, results, slots, state.seconds)
         if idle and idle.seconds > COSTLY_IDLE_SECONDS:
-            self._due = float("inf")
+            self._due = math.inf
             self._say(
                 f"{idle.headline} {idle.advice} Search settings need a new run, "
                 "which can take over these results with --initial."

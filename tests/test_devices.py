@@ -142,12 +142,14 @@ def gpu():
 @pytest.mark.parametrize("way", ["raises", "crashes", "breaks later"])
 def test_the_individuals_of_a_broken_gpu_run_elsewhere(monkeypatch, way):
     def objective(config, trial):
-        if gpu() == "4" and (way != "breaks later" or trial.generation):
+        # With nothing from this module, the workers that replace failed ones start quickly.
+        device = os.environ["CUDA_VISIBLE_DEVICES"]
+        if device == "4" and (way != "breaks later" or trial.generation):
             if way == "crashes":
                 os._exit(1)
             raise RuntimeError("uncorrectable ECC error")
         time.sleep(0.3)
-        return bowl(config)
+        return (config["x"] - 1) ** 2 + (config["y"] + 2) ** 2
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,4,5")
     log = io.StringIO()

@@ -1,4 +1,4 @@
-"""How busy the slots are, with a population of twice their number and log-normal job times.
+"""How busy the slots are under log-normal job times (sigma 0.7), at the advised population.
 
     python benchmarks/search/slots.py --slots 8 64 --seconds 1 --real
     python benchmarks/search/slots.py --slots 8 64 512 --seconds 600 60 10 1
@@ -17,6 +17,7 @@ import numpy as np
 from simulation import simulate
 
 import evolve
+from evolve.idleness import population_for
 
 SIGMA = 0.7
 GENES = {f"x{index}": evolve.Range(-1, 2) for index in range(8)}
@@ -54,18 +55,22 @@ def main():
     parser.add_argument("--slots", type=int, nargs="+", default=[8])
     parser.add_argument("--seconds", type=float, nargs="+", default=[60], help="the median job")
     parser.add_argument("--rounds", type=int, default=50, help="evaluations for each slot")
+    parser.add_argument("--population", type=int)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--no-overlap", action="store_true")
     parser.add_argument("--real", action="store_true")
     given = parser.parse_args()
     run = real if given.real else simulated
-    print("| slots | median job, s | busy | before the tail | jobs a second |\n" + "|---" * 5 + "|")
+    print("| slots | population | median job, s | busy | before the tail | jobs a second |")
+    print("|---" * 6 + "|")
     for slots, median in itertools.product(given.slots, given.seconds):
-        settings = {"population": 2 * slots, "evaluations": given.rounds * slots}
+        population = given.population or population_for(slots)
+        settings = {"population": population, "evaluations": given.rounds * slots}
         settings["overlap"] = not given.no_overlap
         runs = (run(slots, median, seed=seed, **settings) for seed in range(given.seeds))
         busy, steady, rate = np.mean([figures(spans, slots) for spans in runs], axis=0)
-        print(f"| {slots} | {median:g} | {busy:.1%} | {steady:.1%} | {rate:.3g} |", flush=True)
+        cells = f"{slots} | {population} | {median:g} | {busy:.1%} | {steady:.1%} | {rate:.3g}"
+        print(f"| {cells} |", flush=True)
 
 
 if __name__ == "__main__":

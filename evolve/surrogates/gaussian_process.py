@@ -164,7 +164,8 @@ class GaussianProcess:
         Some apparent noise is the objective's fine grain, in which a near copy finds nothing new.
         """
         kernel, deviation = self._kernel, np.sqrt(self._kernel.noise)
-        closeness = (covariance - kernel.variance(self._known) / 2).max(axis=1)
+        closeness = covariance - kernel.variance(self._known) / 2
+        closeness = closeness[:, : len(self.fitted)].max(axis=1)  # pending ones are not trained yet
         nearest = np.sqrt(np.abs(kernel.variance(asked) - 2 * closeness))
         return deviation * np.exp(-nearest / deviation)
 
