@@ -23,18 +23,24 @@ class Idleness(NamedTuple):
 
 
 def idleness(
-    settings: Settings, results: Collection[Result], slots: int, seconds: float
+    settings: Settings, results: Collection[Result], slots: int, has_ended: bool
 ) -> Idleness | None:
-    """For a run that has had `slots` for `seconds`. No setting would shorten their first start."""
+    """Judged from the first job's start, since no setting would bring that forward.
+
+    Unless all jobs have ended, a slot may have been busy ever since its last result.
+    """
     trained = [result for result in results if not result.reused_from]
     if slots < 2 or all(result.has_failed for result in trained):
         return None
-    busy = sum(result.seconds for result in trained)
-    offered = slots * (seconds - min(result.started or 0 for result in trained))
+    last_ends = {r.slot: r.finished for r in sorted(trained, key=lambda r: r.finished)}
+    end = (max if has_ended else min)(last_ends.values())
+    spans = [(r.finished - r.seconds if r.started is None else r.started, r) for r in trained]
+    busy = sum(min(result.seconds, max(0, end - start)) for start, result in spans)
+    offered = slots * (end - min(start for start, _ in spans))
     if busy >= LOW_UTILIZATION * offered or offered - busy < NOTABLE_IDLE_SECONDS:
         return None
-    headline = f"The {slots} slots were idle {1 - busy / (slots * seconds):.0%} of the time."
-    return Idleness(slots * seconds - busy, headline, _advice(settings, trained, slots))
+    headline = f"The {slots} slots were idle {1 - busy / offered:.0%} of the time."
+    return Idleness(offered - busy, headline, _advice(settings, trained, slots))
 
 
 def _advice(settings: Settings, trained: list[Result], slots: int) -> str:
@@ -63,7 +69,7 @@ def surplus(settings: Settings, slots: int) -> list[str]:
     count = settings.trained_per_generation
     if slots <= count * settings.generations_at_once:
         return []
-    return [f"A generation has {count} to train. To use them all: {_remedy(settings, slots)}"]
+    return [f"A generation has {count} to train. For more, use {_remedy(settings, slots)}."]
 
 
 def population_for(slots: int) -> int:
@@ -92,7 +98,7 @@ class IdleWatch:
             return
         self._due, state = 2 * generations, self._heartbeat.state()
         slots = round(state.slot_seconds / state.seconds)
-        idle = idleness(self._settings, results, slots, state.seconds)
+        idle = idleness(self._settings, results, slots, has_ended=False)
         if idle and idle.seconds > COSTLY_IDLE_SECONDS:
             self._due = math.inf
             self._say(

@@ -7,7 +7,7 @@ from typing import Any
 
 from .failures import by_cause
 from .heartbeat import is_alive
-from .idleness import LOW_UTILIZATION, Idleness, idleness
+from .idleness import Idleness, idleness
 from .progress import Status, doing_in_words
 from .run import Run, Trained, load
 from .summary import ending, in_columns, next_steps, result_lines
@@ -100,10 +100,9 @@ def overview(run: Run) -> dict[str, Any]:
 
 
 def idleness_of(run: Run, view: dict[str, Any]) -> Idleness | None:
-    """`view` is its overview, whose utilization also counts the jobs that are still running."""
-    if view["utilization"] >= LOW_UTILIZATION:
-        return None
-    return idleness(run.settings, run.records.values(), view["slot_count"], view["seconds"])
+    """`view` is its overview."""
+    has_ended = run.state.has_finished and run.state.ended_by != "time"
+    return idleness(run.settings, run.records.values(), view["slot_count"], has_ended)
 
 
 def _slot_line(slot: dict[str, Any]) -> str:

@@ -73,7 +73,7 @@ def _ordinals(key: str, value: Any) -> str:
 def _cluster(key: str, value: Any) -> str | None:
     if value is False or str(value).lower() in ("off", "none"):
         return None
-    match = re.fullmatch(r"auto|(ray://)?(\[[\da-fA-F:.]+\]|[\w.-]+):(?P<port>\d{1,5})", str(value))
+    match = re.fullmatch(r"auto|(\[[\da-fA-F:.]+\]|[\w.-]+):(?P<port>\d{1,5})", str(value))
     if not match or int(match["port"] or 0) > 65535:
         problem = "but it must be auto, or the HOST:PORT that 'ray start --head' has printed."
         raise bad_value(key, value, f"{problem} evolve never starts a cluster.")

@@ -139,9 +139,25 @@ def test_inherited_weights_are_refused(other):
     ],
 )
 def test_idle_slots_name_the_setting_that_would_help(settings, seconds, advice):
-    results = [Result(0, 0, {}, "random", [], "ok", 1, None, {}, 0, "cpu", 0, seconds, 1, {})] * 400
-    assert advice in idleness(Settings(**settings), results, 8, 100).advice
-    assert not idleness(Settings(**settings), results, 8, 60 * seconds)
+    def advised(period):
+        starts = [(slot, turn * period) for turn in range(500) for slot in range(8)]
+        results = [
+            Result(0, 0, {}, "", [], "ok", 1, None, {}, 0, "cpu", slot, seconds, at + seconds, {})
+            for slot, at in starts
+        ]
+        return idleness(Settings(**settings), results, 8, has_ended=True)
+
+    assert advice in advised(2 * seconds).advice
+    assert not advised(1.2 * seconds)
+
+
+def test_jobs_that_were_cut_off_are_not_taken_for_idleness():
+    results = [
+        Result(0, 0, {}, "", [], "ok", 1, None, {}, 0, "cpu", slot, 60, 60 * end, {})
+        for slot, end in [(0, 1), (1, 1), (1, 2), (1, 3), (1, 4)]
+    ]
+    assert idleness(Settings(), results, 2, has_ended=True)
+    assert not idleness(Settings(), results, 2, has_ended=False)
 
 
 def test_a_long_run_says_so_as_it_goes_and_at_its_end(monkeypatch, capsys):

@@ -163,7 +163,8 @@ def objective(config, trial):
     case, marks = config["case"], trial.folder.parents[2]
     is_again = (marks / case).exists()
     (marks / case).touch()
-    if case == "hangs":
+    if case in ("hangs", "hoards"):
+        held = b"x" * (300_000_000 if case == "hoards" else 0)
         time.sleep(600)
     if case == "crashes":
         os.kill(os.getpid(), signal.SIGSEGV)
@@ -174,8 +175,8 @@ def objective(config, trial):
         time.sleep(600)
     return {"score": 1, "sees": os.environ["CUDA_VISIBLE_DEVICES"]}
 
-cases = evolve.Choice(["works", "hangs", "crashes", "crowded", "loses its actor"])
-options = {"direction": "minimize", "metric": "score", "timeout": 2, "per_gpu": 2}
+cases = evolve.Choice(["works", "hangs", "hoards", "crashes", "crowded", "loses its actor"])
+options = {"direction": "minimize", "metric": "score", "timeout": 5, "memory": 2e8, "per_gpu": 2}
 evolve.search(objective, {"case": cases}, ray=sys.argv[1], out=sys.argv[2], **options)
 """
 
@@ -188,6 +189,7 @@ def test_slots_share_a_gpu_and_a_fault_costs_one_individual(cluster, shared, lau
     run = evolve.load(shared / "run")
     results = dict(zip(run.results["params.case"], run.records.values(), strict=True))
     assert results["hangs"].status == "timeout"
+    assert "memory limit" in results["hoards"].error
     assert "SIGSEGV" in results["crashes"].error
     for case, setback in [("crowded", "out of memory"), ("loses its actor", "actor died")]:
         assert results[case].status == "ok"
@@ -216,7 +218,7 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
         search(ray="auto", workers=None)
 
 
-@pytest.mark.parametrize("address", ["local", "head", "head:70000", "http://head:8265", True])
+@pytest.mark.parametrize("address", ["local", "head", "head:70000", "ray://head:10001", True])
 def test_what_is_no_address_is_refused(address, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(evolve.InputError, match="never starts a cluster"):

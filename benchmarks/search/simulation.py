@@ -22,14 +22,14 @@ class SimulatedPool(InlinePool):
 
     def next(self, deadline, timeout):
         if self._counts_own_time and self._left_at:
-            self._now += time.perf_counter() - self._left_at
+            self._now += time.process_time() - self._left_at
         if not self._ended:
             self._refill(timeout)
             self._now = max(self._now, self._running[0][0])
             while self._running and self._running[0][0] <= self._now:
                 self._ended.append(heapq.heappop(self._running)[-1])
         self._refill(timeout)
-        self._left_at = time.perf_counter()
+        self._left_at = time.process_time()
         return self._ended.popleft()
 
     def _refill(self, timeout):
@@ -42,7 +42,7 @@ class SimulatedPool(InlinePool):
 def simulate(train, space, slots, counts_own_time, **settings):
     """The start and the end of each training. `train(config)` gives a loss and its seconds.
 
-    With `counts_own_time`, the clock also runs while the coordinator breeds and saves.
+    With `counts_own_time`, the coordinator's processor time is added to the clock.
     """
     durations, spans = [], []
 

@@ -3,8 +3,8 @@
     python benchmarks/search/slots.py --slots 8 64 --seconds 1 --real
     python benchmarks/search/slots.py --slots 8 64 512 --seconds 600 60 10 1
 
-With --real, workers sleep. Otherwise the trainings are simulated, and the clock also runs while the
-coordinator breeds and saves. "Busy" is the jobs' own time as a share of the slots', from the first
+With --real, workers sleep. Otherwise the trainings are simulated, and the coordinator's processor
+time is added to the clock. "Busy" is the jobs' own time as a share of the slots', from the first
 job's start to the last one's end. "Before the tail" ends at the last one's start.
 """
 
@@ -17,6 +17,7 @@ import numpy as np
 from simulation import simulate
 
 import evolve
+import evolve.strategies.screening  # loaded now, so that the first run does not pay for it
 from evolve.idleness import population_for
 
 SIGMA = 0.7

@@ -14,14 +14,13 @@ import psutil
 from ...errors import InputError, one_line
 
 ANSWER_SECONDS = 5
-_CLIENT = "ray://"
 # A gRPC server answers the preface of HTTP/2 with a SETTINGS frame (RFC 9113, section 3.4).
 _PREFACE, _SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
 _ELSE = "To train on this machine alone, give --ray off."
 
 
 def _check_answers(address: str) -> None:
-    host, _, port = address.removeprefix(_CLIENT).rpartition(":")
+    host, _, port = address.rpartition(":")
     try:
         with socket.create_connection((host.strip("[]"), int(port)), ANSWER_SECONDS) as peer:
             if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):
@@ -61,13 +60,12 @@ def connected(address: str) -> Iterator[None]:
         yield
         return
     if address == "auto" and (named := os.environ.get("RAY_ADDRESS", "auto") or "auto") != "auto":
-        if not named.rpartition(":")[2].isdecimal():  # such as "local", which would start one
+        if "://" in named or not named.rpartition(":")[2].isdecimal():  # "local" would start one
             raise InputError(f"ray is auto, but RAY_ADDRESS is {named!r}. Make it HOST:PORT.")
         address = named
     if address != "auto":
         _check_answers(address)
-    if not address.startswith(_CLIENT):
-        _check_is_node(address)
+    _check_is_node(address)
     with ExitStack() as stack:
         stack.callback(ray.shutdown)
         handler = signal.getsignal(signal.SIGTERM)

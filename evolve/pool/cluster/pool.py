@@ -173,7 +173,7 @@ class RayPool:
             self._dismiss(post)
         for _ in range(vacancies):
             self._hire()
-        if self._placed:
+        if any(post.doing != "out of use" for post in self._placed.values()):
             self._staffed_at = now
         elif now - self._staffed_at > PATIENCE_SECONDS:
             self._notify(f"Waiting for a node with {demand} free. 'ray status' shows what is used.")
