@@ -108,8 +108,8 @@ class Loop:
             for result in self._dispatcher.results(members[0].population, self._show):
                 self._add(result)
                 self._progress.remark(result, self._settings.inherits_weights)
-            if any(member.trained_in not in self._results for member in members):
-                return self._limit_reached() or "evaluations"  # which cut the generation short
+            if any(member.trained_in not in self._results for member in members):  # cut short
+                return "time" if self._dispatcher.awaited else "evaluations"
             ending = self._close(members, ending == "failures") or ending
 
     def _may_open(self) -> bool:

@@ -88,6 +88,7 @@ def serve():
     def add(name, **resources):
         if not nodes:
             quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
+            quick["worker_niceness"] = 0  # or they would starve on a busy machine
             resources |= {"include_dashboard": False, "_system_config": quick}
         nodes[name] = cluster.add_node(env_vars={"NODE": name}, **resources)
         return cluster.address

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pynvml
 import pytest
-from conftest import bowl, choose, outcome, search
+from conftest import choose, outcome, search
 
 import evolve
 from evolve.pool import allowance

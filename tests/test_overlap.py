@@ -95,6 +95,16 @@ def test_a_lost_generation_is_bred_and_trained_as_before():
     assert outcome(evolve.resume("run", progress=False)) == before
 
 
+@pytest.mark.parametrize("options", [{"generations": 1}, {"evaluations": 9, "overlap": True}])
+def test_time_that_cuts_the_last_jobs_off_is_named_as_the_end(options, monkeypatch):
+    def objective(config):
+        monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 3600)
+        return 1
+
+    run = search(objective, time="1h", **options)
+    assert (run.state.ended_by, len(run.records)) == ("time", 1)
+
+
 @pytest.mark.parametrize("strategy", ["genetic", "grid", "random"])
 def test_a_small_space_is_trained_once(strategy):
     run = choose(
