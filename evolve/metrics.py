@@ -46,7 +46,7 @@ def guess_facts(settings: Settings, data: Data) -> dict[str, object]:
     if isinstance(guess.prediction, Probabilities):
         always = f"{(guess.classes or [])[guess.prediction.proba[0].argmax()]!r}"
     else:
-        always = f"the mean, {guess.prediction.mean[0]:.5g}"
+        always = f"the mean ({guess.prediction.mean[0]:.5g})"
     scores = scores_of(guess.prediction, guess.y, settings.metric)
     finite = {name: score for name, score in scores.items() if math.isfinite(score)}
     return {"guess": {"always": always, "scores": finite}}

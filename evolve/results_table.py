@@ -1,10 +1,13 @@
 """The table with a row per evaluation: `results.csv` and `run.results`."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from .records import Result
 from .space import Space
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 COLUMNS = ["population", "model", "status", "score", "parents", "operator", "device", "seconds"]
 
@@ -27,3 +30,11 @@ def results_table(
     metrics = dict.fromkeys(f"metrics.{name}" for result in ordered for name in result.metrics)
     reused = ["reused_from"] if any(result.reused_from for result in ordered) else []
     return [*COLUMNS, *params, *metrics, "error", *reused], rows
+
+
+def data_frame(columns: list[str], rows: Iterable[Any]) -> "pd.DataFrame":
+    import pandas as pd
+
+    # Arrow's strings refuse what is not UTF-8, such as a file name in an error.
+    with pd.option_context("mode.string_storage", "python"):
+        return pd.DataFrame(list(rows), columns=columns)

@@ -15,7 +15,7 @@ from .functions import Function, load_function
 from .plugins import find_model
 from .predictors import FunctionPredictor, ModelPredictor, inputs_of
 from .records import Ranking, Result
-from .results_table import results_table
+from .results_table import data_frame, results_table
 from .schedules import Stage, schedule
 from .space import Space
 from .store import RunFolder, Tested
@@ -99,10 +99,7 @@ class Run:
     @cached_property
     def results(self) -> "pd.DataFrame":
         """A row per evaluation, as in results.csv."""
-        import pandas as pd
-
-        columns, rows = results_table(self.space, self.records.values())
-        return pd.DataFrame(list(rows), columns=columns)
+        return data_frame(*results_table(self.space, self.records.values()))
 
     @cached_property
     def ensemble(self) -> Ensemble | None:

@@ -37,7 +37,7 @@ def probabilities(proba: Floats) -> Probabilities:
 
 
 def from_margins(margins: Floats, sharpness: float) -> Probabilities:
-    return probabilities(softmax(sharpness * margins, axis=1))
+    return probabilities(softmax(sharpness * margins.astype(np.float64), axis=1))
 
 
 def best_sharpness(margins: Floats, y: NDArray[Any]) -> float:

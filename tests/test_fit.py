@@ -174,7 +174,7 @@ def test_from_a_workbook_on_the_command_line():
     printed = cli("fit", "t.xlsx", "--target", "Y", *options).stdout
     assert "Guess     always 'High'" in printed or "Guess     always 'low'" in printed
     assert "Test      ensemble" in printed
-    assert "always" in Path("run/report.html").read_text().partition('id="scores"')[2][:1000]
+    assert "Always guessing" in Path("run/report.html").read_text()
     frame[["x", "day"]].to_parquet("new.parquet")
     predicted = pd.read_csv(io.StringIO(cli("predict", "run", "new.parquet").stdout))
     assert (predicted.prediction == frame.y).mean() > 0.75

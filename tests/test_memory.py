@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -96,8 +97,15 @@ def test_jobs_wait_or_give_way_when_the_machine_is_short_of_memory(monkeypatch):
         return 700 * MB - sum(tree_bytes([keeper.pid for keeper in keepers]).values())
 
     def objective(config):
+        """The first two meet, and each holds its memory until it is alone, however slow all is."""
+        (own := Path(f"job_{os.getpid()}")).write_text("running")
+        while len(jobs := list(Path().glob("job_*"))) < 2:
+            time.sleep(0.01)
         data = b"x" * (300 * MB)
+        while any(j != own and j.read_text() and psutil.pid_exists(int(j.name[4:])) for j in jobs):
+            time.sleep(0.01)
         time.sleep(1.5)
+        own.write_text("")
         return len(data)
 
     monkeypatch.setattr("evolve.pool.memory.RESERVE_BYTES", 200 * MB)

@@ -3,11 +3,13 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
+import conftest
 import numpy as np
 import pytest
-from conftest import EVOLVE, PLANE, ROOT, bowl, choose, cli, search, wait_until
+from conftest import EVOLVE, PLANE, ROOT, bowl, cli, wait_until
 from playwright.sync_api import sync_playwright
 
 import evolve
@@ -15,6 +17,7 @@ from evolve import Choice, Range
 
 SEARCH = {"score_by_evaluations", "score_by_time", "spread", "family_tree"}
 SCHEDULING = {"timeline", "utilization"}
+search, choose = (partial(each, report=True) for each in (conftest.search, conftest.choose))
 MARKUP = "</script><img src=x onerror=alert(1)><b>&amp;"
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, search
+from conftest import QUIET, ROOT, search
 
 import evolve
 
@@ -42,3 +42,27 @@ def test_format_2_opens_and_resumes_with_reused_repeated_and_stopped_results():
     assert run.results.reused_from.count() == 2
     resumed = evolve.resume("run", evaluations=7, progress=False)
     assert list(resumed.results.score) == [*run.results.score, 9, 9, 9]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "expected"),
+    [
+        (
+            "table",
+            {"x": [0.5], "day": ["03/02/2024"], "note": ["new"]},
+            {"prediction": 1.77577, "aleatoric": 0.85653, "epistemic": 0.19791},
+        ),
+        ("text", ["will it rain"], {"p_weather": 0.79666}),
+        ("pbt", np.full((1, 8, 8), 90, np.uint8), {"p_disc": 0.38564}),
+        ("graphs", None, {"log_loss": 0.68916}),
+    ],
+)
+def test_format_3_opens_predicts_and_resumes(name, rows, expected):
+    shutil.copytree(ROOT / f"tests/saved_runs/format_3_{name}", "run")
+    Path("run/tested.npz").unlink(missing_ok=True)  # so that the weights are asked
+    run = evolve.load("run")
+    found = run.test_scores["ensemble"] if rows is None else run.predict(rows).iloc[0]
+    assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-4)
+    resumed = evolve.resume("run", generations=3, evaluations=len(run.results) + 1, **QUIET)
+    assert list(resumed.results.score[:-1]) == list(run.results.score)
+    assert not resumed.results.score.isna().any()

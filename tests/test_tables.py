@@ -331,7 +331,7 @@ def test_dates_in_any_spelling_give_the_same_inputs(spelling):
         "hour",
     ]
     inputs = data.training["inputs"]
-    assert inputs[:, 2].tolist() == list(MOMENTS.weekday)
+    assert inputs[:, 2].tolist() == list(MOMENTS.day_of_week)
     assert inputs[:, 3].tolist() == list(MOMENTS.hour + 0.5)
     np.testing.assert_allclose(encode({"when": MOMENTS}, data.facts), inputs)
 
@@ -345,7 +345,7 @@ def test_dates_that_could_be_either_way_are_never_guessed():
     with pytest.raises(InputError, match="--dates dmy or --dates ymd"):
         read(dated("%y-%m-%d"))
     assert read(dated("%y-%m-%d"), dates="ymd").training["inputs"][:, 2].tolist() == list(
-        MOMENTS.weekday
+        MOMENTS.day_of_week
     )
     facts = read(dated("%Y-%m-%d")).facts
     with pytest.raises(InputError, match="--dates dmy or --dates mdy"):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from ..errors import EvolveError
+from ..results_table import data_frame
 from ..run import Run
 from ..store.files import replacing
 from ..summary import ending, next_steps
@@ -114,9 +115,7 @@ class Report:
 
     @cached_property
     def tables(self) -> dict[str, "pd.DataFrame"]:
-        import pandas as pd
-
-        return {key: pd.DataFrame(t.rows, columns=t.columns) for key, t in self._tables.items()}
+        return {key: data_frame(t.columns, t.rows) for key, t in self._tables.items()}
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:

@@ -36,9 +36,7 @@ def scores(study: Study) -> Iterator[Table]:
             add(SELECTION, label, {study.metric: one.score})
             add(SELECTION, label, run.selection_scores(one.name) if run.ensemble else {})
     add(SELECTION, "ensemble", run.ensemble.selection_scores if run.ensemble else {})
-    if run.settings.model and (guess := run.manifest.facts.get("guess")):
-        add(SELECTION, "guess", guess["scores"])
-    order = ("guess", "baseline", "best", "ensemble")
+    order = ("baseline", "best", "ensemble")
     labels = [label for label in order if any(label in row for row in found.values())]
     found.pop(("coverage", SELECTION), None)  # the intervals are made to fit those rows
     keys = sorted(found, key=lambda key: key[0] != study.metric)

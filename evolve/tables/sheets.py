@@ -22,8 +22,8 @@ def _grids(path: Path, sheet: str | None) -> dict[str, pd.DataFrame]:
             if not names:
                 advice = nearest(sheet, book.sheet_names)
                 raise InputError(f"{path} has no sheet '{sheet}'. {advice}")
-            grids = book.parse(
-                names, header=None, dtype=object, keep_default_na=False, na_values=[""]
+            grids = pd.read_excel(
+                book, names, header=None, dtype=object, keep_default_na=False, na_values=[""]
             )
     except (CalamineError, OSError) as error:
         raise InputError(
