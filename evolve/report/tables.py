@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..failures import by_cause
-from ..space.markers import option_label
+from ..run import Run, Trained
+from ..space.genes import ChoiceGene
 from .parts import Table, number, rounded, short
 from .study import Study
 
@@ -44,21 +45,33 @@ def scores(study: Study) -> Iterator[Table]:
     yield Table("scores", "Scores", ["metric", "rows", *labels], rows)
 
 
+def _shown_params(run: Run, one: Trained) -> dict[str, str]:
+    """An option that is a mapping gets its label, since its own genes have rows of their own."""
+    genes = run.records[one.name].genes
+    labels = {
+        gene.place.key: gene.labels[int(genes[gene.place.name])]
+        for gene in run.space.genes
+        if isinstance(gene, ChoiceGene) and gene.place.name in genes
+    }
+
+    def shown(key: str, value: Any) -> str:
+        if isinstance(value, dict):
+            return labels[key]
+        return number(value) if isinstance(value, float | str) else json.dumps(value)
+
+    return {key: shown(key, value) for key, value in one.params.items()}
+
+
 def best_config(study: Study) -> Iterator[Table]:
     run = study.run
     if not run.has_winner:
         return
     named = {"baseline": run.baseline, "best": run.best}
-    params = {label: one.params for label, one in named.items() if one}
+    params = {label: _shown_params(run, one) for label, one in named.items() if one}
     keys = list(dict.fromkeys(key for own in reversed(params.values()) for key in own))
-
-    def shown(own: dict[str, Any], key: str) -> str:
-        value = own.get(key, "")
-        if isinstance(value, dict):  # an option, whose own genes have rows of their own
-            return option_label({k: v for k, v in value.items() if f"{key}.{k}" not in own})
-        return number(value) if isinstance(value, float | str) else json.dumps(value)
-
-    rows = [[key, *(shown(own, key) for own in params.values())] for key in keys[:MOST_CONFIG_ROWS]]
+    rows = [
+        [key, *(own.get(key, "") for own in params.values())] for key in keys[:MOST_CONFIG_ROWS]
+    ]
     caption = f"The first {len(rows)} of {len(keys):,} genes." if len(rows) < len(keys) else ""
     yield Table("best_config", "The best config", ["gene", *params], rows, caption)
 

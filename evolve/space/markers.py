@@ -65,20 +65,31 @@ def _bounds(key: str, value: Any, check: Check) -> tuple[float, float]:
     return low, high
 
 
-def option_label(option: Any) -> str:
+def _label(option: Any) -> str:
     """A few words for an option: what is fixed in it."""
     if isinstance(option, list):
-        return f"[{', '.join(map(option_label, option[:8]))}{', ...' * (len(option) > 8)}]"
+        return f"[{', '.join(map(_label, option[:8]))}{', ...' * (len(option) > 8)}]"
     if not isinstance(option, dict):
         return option if option and isinstance(option, str) else json.dumps(option)
     if marker := next((name for name in option if name in OPTIONS), None):
         return f"a {marker.partition('_')[2]}"
     fixed = ((k, v) for k, v in option.items() if not isinstance(v, dict))
     entries = [
-        v if isinstance(v, str) else f"{k}: {option_label(v)}"
-        for k, v in itertools.islice(fixed, 4)
+        v if isinstance(v, str) else f"{k}: {_label(v)}" for k, v in itertools.islice(fixed, 4)
     ]
     return ", ".join(entries or list(option)[:4]) or "{}"
+
+
+def _labels(options: list[Any]) -> tuple[str, ...]:
+    """Names alone, such as classes, where they tell the options apart."""
+    texts = (
+        {k: v for k, v in option.items() if isinstance(v, str)}
+        if isinstance(option, dict)
+        else None
+        for option in options
+    )
+    names = tuple(_label(own or option) for own, option in zip(texts, options, strict=True))
+    return names if len(set(names)) == len(names) else tuple(map(_label, options))
 
 
 class MarkerParser:
@@ -204,7 +215,7 @@ class MarkerParser:
             ChoiceGene(
                 _perturbing(place, spec, default=False),
                 len(options),
-                tuple(map(option_label, options)),
+                _labels(options),
             ),
             0,
         )

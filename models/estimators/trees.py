@@ -65,7 +65,9 @@ def _parameters(config: Boosting, problem: Problem, seed: int) -> dict[str, Any]
 
 
 def _most_rounds(config: Boosting, problem: Problem) -> int:
-    rows = sum(min(len(fold.trained), MOST_ROWS) for fold in problem.folds)
+    # A row that a tree does not learn from must still pass through it.
+    sizes = (len(fold.trained) for fold in problem.folds)
+    rows = sum(min(size, MOST_ROWS + (size - MOST_ROWS) / 5) for size in sizes)
     affordable = config.max_work / (rows * problem.inputs.shape[1] * problem.outputs)
     return min(config.rounds, max(FEWEST_ROUNDS, int(affordable)))
 
