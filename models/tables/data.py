@@ -59,7 +59,7 @@ def _located(section: DataSection, folders: Sequence[Path]) -> tuple[DataSection
 
 
 def _open_parts(section: DataSection, sources: Sequence[Any], notes: list[str]) -> list[Table]:
-    """The tables to train on, with the target last in the wanted columns of each."""
+    """The rows of each that have a target."""
     if not sources or not (target := section.target):
         raise ConfigError(
             "data.train and data.target must name a table and the column to predict. Add them, "
