@@ -238,9 +238,13 @@ def _refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
     elif old.data_fingerprint != new.data_fingerprint or any(
         new.facts.get(name) != fact for name, fact in old.facts.items() if name not in _ASIDES
     ):
-        changes.insert(
-            0, "the data has changed" + (f" ({', '.join(new.sources)})" if new.sources else "")
-        )
+        change = "the data has changed" + (f" ({', '.join(new.sources)})" if new.sources else "")
+        if new.sources and new.sources == old.sources:
+            change = (
+                "the same files are now read or split in another way, by other options or a "
+                "later release ('evolve resume' goes on with the data as it was read)"
+            )
+        changes.insert(0, change)
     if changes:
         raise InputError(
             f"{where} holds a different run, and results are never mixed: "

@@ -119,6 +119,8 @@ def test_held_out_scores_find_nothing_in_pure_noise():
 def test_changed_data_is_never_mixed_in():
     mixed_table("t.csv", 50, 0)
     evolve.fit("t.csv", "y", evaluations=1, out="run", **QUICK)
+    with pytest.raises(evolve.InputError, match="read or split in another way"):
+        evolve.fit("t.csv", "y", data_options={"drop": "gappy"}, out="run", **QUICK)
     mixed_table("t.csv", 50, 1)
     with pytest.raises(evolve.InputError, match=r"data has changed .*t\.csv"):
         evolve.fit("t.csv", "y", evaluations=2, out="run", **QUICK)
