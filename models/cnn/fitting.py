@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from evolve.ensemble import Prediction, Probabilities
-from evolve.ensemble.aggregate import entropy
 from evolve.plugins import Facts
 from evolve.store.files import Arrays
 from evolve.trial import Trial
 
 from .. import devices, individuals
+from ..held_out import probabilities
 from ..individuals import Check
 from ..splits import ALWAYS_TRAINED, rows_in_part
 from .config import CnnConfig
@@ -26,10 +26,8 @@ from .stack import CnnStack, Members
 SEEN_IMAGES = 256
 
 
-def _prediction(probabilities: Tensor) -> Probabilities:
-    proba = probabilities.cpu().double().numpy()
-    proba /= proba.sum(axis=1, keepdims=True)
-    return Probabilities(proba, entropy(proba))
+def _prediction(proba: Tensor) -> Probabilities:
+    return probabilities(proba.cpu().double().numpy())
 
 
 def _cnn(config: CnnConfig, facts: Facts) -> Cnn:

@@ -15,7 +15,8 @@ from evolve.plugins import Facts
 from evolve.store.files import Arrays
 from evolve.trial import Trial
 
-from ..held_out import UNSEEN_MARGIN, best_sharpness, for_all_classes, from_margins, in_table_order
+from ..held_out import in_table_order
+from ..margins import UNSEEN_MARGIN, best_sharpness, for_all_classes, from_margins
 from ..splits import ALWAYS_TRAINED, fold_rows
 from ..tables.scaling import Scaling, expand
 from . import saving

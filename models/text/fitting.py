@@ -14,7 +14,8 @@ from evolve.plugins import Facts
 from evolve.store.files import Arrays, read_arrays, write_arrays
 from evolve.trial import Trial
 
-from ..held_out import best_sharpness, from_margins, hand_in, in_table_order
+from ..held_out import hand_in, in_table_order
+from ..margins import best_sharpness, from_margins
 from ..splits import ALWAYS_TRAINED, fold_rows
 from .config import TextConfig
 from .features import Kind, count, counts_of, only, rarity, weighted
