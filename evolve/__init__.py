@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from .errors import EvolveError as EvolveError
     from .errors import InputError as InputError
     from .errors import Interrupted as Interrupted
-    from .overview import status as status
     from .run import Run as Run
     from .run import load as load
     from .search_cv import EvolutionSearchCV as EvolutionSearchCV
@@ -23,12 +22,13 @@ if TYPE_CHECKING:
     from .space.helpers import List as List
     from .space.helpers import Range as Range
     from .trial import Trial as Trial
+    from .watching.overview import status as status
 
 # Names load on first use, so that `import evolve` and `evolve --help` need not wait for NumPy.
 _MODULES = {
     ".api": ["fit", "paramsearch", "replay", "resume", "run_config", "search", "select_ensemble"],
     ".errors": ["EvolveError", "InputError", "Interrupted"],
-    ".overview": ["status"],
+    ".watching.overview": ["status"],
     ".run": ["Run", "load"],
     ".search_cv": ["EvolutionSearchCV"],
     ".space.helpers": ["Bool", "Choice", "List", "Range"],

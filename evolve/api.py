@@ -1,4 +1,4 @@
-"""The functions that start or change a run. The command line calls these and nothing deeper.
+"""The functions that start or change a run.
 
 `settings` are the fields of `Settings`. `progress` is a stream, True for standard error, or False.
 `report` says whether the run ends by writing its report.
@@ -14,22 +14,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
-from . import fitting, manifests
 from .config import Config, read_config
 from .cross_validation import save_winner, verdict, with_folds
-from .displays import in_notebook
-from .errors import InputError
+from .errors import InputError, silent
 from .finishing import save_report, save_test_outcome
 from .functions import Function, refuse_search_on_import, spec_of
 from .plugins import Data
-from .progress import Progress
 from .run import Run
 from .schedules import lineage, replaying
 from .schema import one_of
 from .session import Session
 from .settings import DEFAULT_GENERATIONS, Settings, names_in
+from .starting import checking, fitting, manifests
+from .starting.continuing import adjusted
 from .store import RunFolder
-from .summary import guess_lines
+from .watching.displays import in_notebook
+from .watching.progress import Progress
+from .watching.summary import guess_lines
 
 PathLike = str | os.PathLike[str]
 FIT_SECONDS = 300
@@ -90,9 +91,9 @@ def _take_functions(session: Session, config: Config, settings: dict[str, Any]) 
 
 
 def _run(session: Session, config: Config, given: dict[str, Any]) -> Run:
-    settings = manifests.settings_of(config, given)
-    manifests.check_config(config, settings)
-    return _start(session, config, settings, given, manifests.read_data(config, settings))
+    settings = checking.settings_of(config, given)
+    checking.check_config(config, settings)
+    return _start(session, config, settings, given, checking.read_data(config, settings))
 
 
 def run_config(
@@ -130,7 +131,7 @@ def paramsearch(
     loaded = _take_functions(session, original, settings)
     settings["strategy"] = one_of("grid", "random", "genetic")("--search_type", search_type)
     if folds is not None:
-        loaded = with_folds(loaded, manifests.settings_of(loaded, settings), folds)
+        loaded = with_folds(loaded, checking.settings_of(loaded, settings), folds)
     run = _run(session, loaded, settings)
     path = save_winner(run, original, is_file=not isinstance(config, Mapping))
     session.progress.say("\n".join(verdict(run, path)))
@@ -166,7 +167,7 @@ def fit(
     )
     if all(getattr(chosen, limit) is None for limit in names_in("limits")):
         chosen = replace(chosen, generations=DEFAULT_GENERATIONS, time=FIT_SECONDS)
-    manifests.check_config(config, chosen)
+    checking.check_config(config, chosen)
     return _start(session, replace(config, source=name), chosen, settings, read)
 
 
@@ -182,10 +183,10 @@ def resume(
     session = _session(progress, retry_failed=retry_failed, writes_report=report)
     folder = RunFolder(Path(run))
     manifest = folder.read_manifest()
-    ended_by = folder.read_state(lambda _: None).ended_by
+    ended_by = folder.read_state(silent).ended_by
     saved = manifest.settings
     saved = saved if settings.get("gpus") is not None else session.without_absent_gpus(saved)
-    manifest = replace(manifest, settings=manifests.adjusted(saved, settings, ended_by))
+    manifest = replace(manifest, settings=adjusted(saved, settings, ended_by))
     for name in manifests.changed_sources(manifest):
         session.progress.say(
             f"{name} has changed since the run began. It goes on with its own copy of the old data."
@@ -199,7 +200,7 @@ def replay(run: PathLike, *, progress: TextIO | bool = True, **settings: Any) ->
     `settings` may give another `seed`, the slots and `out`.
     """
     session, old = _session(progress), Run(RunFolder(Path(run)))
-    given = manifests.clean_overrides(settings)
+    given = checking.clean_overrides(settings)
     for name in given.keys() - {"seed", "out", *names_in("slots")}:
         raise InputError(f"A replay takes a seed, slots and out, but not {name}.")
     manifest = old.store.read_manifest()
@@ -218,7 +219,7 @@ def select_ensemble(
     with folder.locked():
         manifest = folder.read_manifest()
         overrides = {"ensemble": ensemble, "ensemble_size": ensemble_size}
-        settings = manifests.adjusted(manifest.settings, overrides, None)
+        settings = adjusted(manifest.settings, overrides, None)
         folder.write_manifest(replace(manifest, settings=settings))
         selected = Run(folder).select()
         if selected is None and settings.ensemble != "off":

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -16,8 +17,9 @@ from .settings import ADJUSTABLE, Settings, flag, names_in
 
 Arguments = dict[str, Any]
 FIT_SETTINGS = ["model", "metric", "repeats", "train_partition", "out"]
+REPEATABLE = ("initial", "missing", "drop", "categorical", "numeric", "text")
 READING_FLAGS = {
-    "missing": "one more spelling of a missing value; may be repeated",
+    "missing": "one more spelling of a missing value",
     "decimal": "'.' or ',' (default: from the file)",
     "encoding": "such as cp1252 or utf-16",
     "dates": "dmy, mdy or ymd, for dates like 01/02/2024 (default: from the file)",
@@ -26,10 +28,10 @@ READING_FLAGS = {
 }
 DATA_FLAGS = {
     "task": "regression or classification (default: from the target's values)",
-    "drop": "a column to leave out; may be repeated",
-    "categorical": "a column to take as categories; may be repeated",
-    "numeric": "a column to take as numbers; may be repeated",
-    "text": "a column to take as free text; may be repeated",
+    "drop": "a column to leave out",
+    "categorical": "a column to take as categories",
+    "numeric": "a column to take as numbers",
+    "text": "a column to take as free text",
     "folds": "how many, or loo (default: 5, and one hold-out above 20,000 rows)",
     "group": "a column whose rows must stay on one side of every split",
     "order": "a column of dates or numbers, or 'rows'; the latest rows are held out",
@@ -82,8 +84,8 @@ def _predict(arguments: Arguments) -> None:
 
 
 def _status(arguments: Arguments) -> None:
-    from .overview import status_lines
     from .store.files import to_json
+    from .watching.overview import status_lines
 
     if arguments["json"]:
         print(to_json(evolve.status(arguments["run"])), end="")
@@ -100,7 +102,7 @@ def _report(arguments: Arguments) -> None:
 
 
 def _ensemble(arguments: Arguments) -> None:
-    from .summary import ensemble_lines, test_lines
+    from .watching.summary import ensemble_lines, test_lines
 
     run = evolve.select_ensemble(**arguments)
     members = run.ensemble.members if run.ensemble else []
@@ -137,7 +139,9 @@ def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str]) -> None
 
 
 def _add_flag(parser: argparse.ArgumentParser, names: list[str], description: str) -> None:
-    action = "append" if "repeated" in description else "store"
+    action = "store"
+    if names[0] in map(flag, REPEATABLE):
+        action, description = "append", f"{description}; may be repeated"
     parser.add_argument(*names, metavar="X", action=action, help=description)
 
 
@@ -238,8 +242,8 @@ def _dispatch(argv: Sequence[str] | None) -> None:
         command = words[end + 1 :]
         arguments["command"] = command[0] if len(command) == 1 and " " in command[0] else command
     if unknown:
-        flags = [word for word in commands[name].format_usage().split("[") if word[:2] == "--"]
-        advice = nearest(unknown[0].partition("=")[0], (f.split()[0].rstrip("]") for f in flags))
+        flags = re.findall(r"--[\w-]+", commands[name].format_usage())
+        advice = nearest(unknown[0].partition("=")[0], flags)
         if not unknown[0].startswith("-"):
             advice = "A flag takes one value or, if it is a switch, none."
             advice += " Put -- before a command." if takes_command else ""

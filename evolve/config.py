@@ -17,6 +17,8 @@ import yaml
 from .errors import ConfigError, InputError, bad_value, in_file, nearest
 from .schema import join
 
+# A config without markers, as an objective gets it.
+Concrete = dict[str, Any]
 MAX_VALUES = 500_000
 MAX_DEPTH = 64
 MAX_BYTES = 16_000_000
@@ -30,6 +32,19 @@ class Config:
     folder: Path
     body: dict[str, Any]
     settings: Any
+
+    @property
+    def folders(self) -> list[Path]:
+        """Where its relative paths may start."""
+        return [self.folder, Path.cwd()]
+
+
+def walk(value: Any) -> Iterator[Any]:
+    """The value and all that lies within it."""
+    yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from walk(item)
 
 
 def _too_large() -> ConfigError:

@@ -20,7 +20,7 @@ from .store.files import config_json, to_json, write_json
 
 def _rows_of_pipeline(config: Config, settings: Settings) -> int:
     space = Space(config.body)
-    python = located(settings.command or [], [config.folder, Path.cwd()])[0]
+    python = located(settings.command or [], config.folders)[0]
     with tempfile.TemporaryDirectory() as scratch:
         (path := Path(scratch, "config.json")).write_text(to_json(space.config(space.baseline())))
         command = [python, deeppavlov.FOLD_SCRIPT, str(path)]
@@ -41,7 +41,7 @@ def _rows_of_tables(config: Config) -> int:
             "count them in. Give that number as --folds N."
         )
     keys = [key for key in ("train", "valid") if section.get(key)]
-    paths = [locate(f"data.{key}", section[key], [config.folder, Path.cwd()]) for key in keys]
+    paths = [locate(f"data.{key}", section[key], config.folders) for key in keys]
     return sum(len(open_table(path, Wanted(), Reading())) for path in paths)
 
 
@@ -62,7 +62,7 @@ def with_folds(config: Config, settings: Settings, folds: int | str) -> Config:
 def save_winner(run: Run, config: Config, is_file: bool) -> Path:
     """In `config`'s own form, so without the folds. A bundled one is not written beside."""
     space = Space(config.body)
-    winner = space.config(space.genome(run.records[run.best.name].genes))
+    winner = space.config_of(run.records[run.best.name].genes)
     is_own = is_file and config.folder not in {
         p.resolve().parent for p in bundled_configs().values()
     }

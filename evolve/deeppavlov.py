@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .config import Concrete, walk
 from .errors import ConfigError, bad_value
 from .settings import Settings
 from .space import Space
+from .store import ModelFolder
 
-Config = dict[str, Any]
 COMMAND = ["python", "-m", "deeppavlov", "train", "{config}"]
 FOLD_SCRIPT = str(Path(__file__).parent / "commands" / "deeppavlov_fold.py")
 _FOLDER_VARIABLES = ("MODELS_PATH", "MODEL_PATH")
@@ -24,23 +25,23 @@ OVERRIDES = [f"DP_{name}" for name in _FOLDER_VARIABLES]
 _REFERENCE = re.compile(r"\{\{|\}\}|\{(\w+)\}")
 
 
-def is_pipeline(config: Config) -> bool:
+def is_pipeline(config: Concrete) -> bool:
     return "chainer" in config
 
 
-def _section(config: Any, *keys: str) -> Config:
+def _section(config: Any, *keys: str) -> Concrete:
     for key in keys:
         config = config.get(key) if isinstance(config, dict) else None
     return config if isinstance(config, dict) else {}
 
 
-def folder_variable(config: Config) -> str | None:
+def folder_variable(config: Concrete) -> str | None:
     """The variable that says where its models go."""
     variables = _section(config, "metadata", "variables")
     return next((name for name in _FOLDER_VARIABLES if isinstance(variables.get(name), str)), None)
 
 
-def expanded(text: str, config: Config, ignoring: list[str] | None = None) -> str:
+def expanded(text: str, config: Concrete, ignoring: list[str] | None = None) -> str:
     """`text` with its variables filled in, as far as they are known."""
     known: dict[str, str] = {}
 
@@ -57,7 +58,7 @@ def _escaped(path: Path | str) -> str:
     return str(path).replace("{", "{{").replace("}", "}}")
 
 
-def run_folder(config: Config, name: str) -> str | None:
+def run_folder(config: Concrete, name: str) -> str | None:
     if not (variable := folder_variable(config)):
         return None
     path = expanded(f"{{{variable}}}", config)
@@ -67,7 +68,7 @@ def run_folder(config: Config, name: str) -> str | None:
     return str(Path(path, name))
 
 
-def completed(config: Config, given: dict[str, Any]) -> dict[str, Any]:
+def completed(config: Concrete, given: dict[str, Any]) -> dict[str, Any]:
     """The settings that were `given`, with those that the pipeline implies."""
     if not is_pipeline(config):
         return given
@@ -95,7 +96,7 @@ def completed(config: Config, given: dict[str, Any]) -> dict[str, Any]:
     return implied | given | {"metric": metric, "command": command}
 
 
-def _first_metric(train: Config) -> str:
+def _first_metric(train: Concrete) -> str:
     metrics = train.get("metrics", ["accuracy"])
     first = metrics[0] if isinstance(metrics, list) and metrics else None
     name = first.get("alias", first.get("name")) if isinstance(first, dict) else first
@@ -105,19 +106,15 @@ def _first_metric(train: Config) -> str:
     return name
 
 
-def _components(value: Any) -> Iterator[Config]:
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _components(item)
+def _components(value: Any) -> Iterator[Concrete]:
+    return (part for part in walk(value) if isinstance(part, dict))
 
 
-def _main_component(config: Config, key: str) -> Config | None:
+def _main_component(config: Concrete, key: str) -> Concrete | None:
     return next((part for part in _components(config.get("chainer")) if part.get(key)), None)
 
 
-def check(config: Config, settings: Settings) -> None:
+def check(config: Concrete, settings: Settings) -> None:
     """`config` is a concrete one."""
     if not (is_pipeline(config) and settings.inherits_weights):
         return
@@ -129,7 +126,7 @@ def check(config: Config, settings: Settings) -> None:
         )
 
 
-def placed(config: Config, settings: Settings, folder: Path, parent: Path | None) -> Config:
+def placed(config: Concrete, settings: Settings, folder: Path, parent: Path | None) -> Concrete:
     """The config of the individual in `folder`, which goes on from the one in `parent`."""
     own = _saving_in(config, folder)
     main = _main_component(own, settings.key_main_model)
@@ -142,7 +139,7 @@ def placed(config: Config, settings: Settings, folder: Path, parent: Path | None
     return own
 
 
-def _saving_in(original: Config, folder: Path) -> Config:
+def _saving_in(original: Concrete, folder: Path) -> Concrete:
     """Components load what lies at their paths, so no two individuals may share one to save to."""
     config = copy.deepcopy(original)
     variables = _section(config, "metadata", "variables")
@@ -169,20 +166,20 @@ def _saving_in(original: Config, folder: Path) -> Config:
         before = expanded(path, original)
         if before in written and not is_inside(path):
             part[key] = _escaped(
-                folder / "weights" / f"{written.index(before)}_{Path(before).name}"
+                ModelFolder(folder).weights / f"{written.index(before)}_{Path(before).name}"
             )
         elif before not in written and is_inside(path) and _is_pretrained(part, key, before):
             part[key] = _escaped(before)
     return config
 
 
-def _is_pretrained(component: Config, key: str, path: str) -> bool:
+def _is_pretrained(component: Concrete, key: str, path: str) -> bool:
     """A file that was there before the run, such as embeddings, stays where it is."""
     is_only_read = key == "load_path" and component.get("save_path") != component[key]
     return is_only_read and bool(glob.glob(glob.escape(path) + "*"))  # noqa: PTH207
 
 
-def _evaluate_on_valid(train: Config) -> None:
+def _evaluate_on_valid(train: Concrete) -> None:
     targets = train.get("evaluation_targets")
     if isinstance(targets, list) and "valid" not in targets:
         targets.insert(0, "valid")

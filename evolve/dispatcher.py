@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from .evaluator import Answer, Evaluation
-from .heartbeat import QUICKEST_SECONDS
 from .limits import Clock, DefaultTimeout
 from .pool.jobs import Outcome, Pool
 from .records import Result
 from .settings import Settings
 from .tasks import Job
+from .watching.heartbeat import QUICKEST_SECONDS
 
 
 class Dispatcher:

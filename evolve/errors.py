@@ -2,8 +2,14 @@
 
 import difflib
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+
+Notify = Callable[[str], None]
+
+
+def silent(message: str) -> None:
+    """A `Notify` for where another reader of the same files does the telling."""
 
 
 class EvolveError(Exception):

@@ -1,8 +1,8 @@
 """The files that are derived from a run when it stops."""
 
+from .errors import Notify
 from .functions import describe
 from .run import Run
-from .store.files import Notify
 
 
 def save_test_outcome(run: Run) -> None:

@@ -53,7 +53,7 @@ class Stall:
 
     def add(self, history: History) -> None:
         steps = max(result.steps_done or 0 for result in history.last_generation)
-        loss = history.ranking.key(history.best_first[0])[1] if history.best_first else math.inf
+        loss = history.ranking.loss_of(history.best_first[0]) if history.best_first else math.inf
         self.generations += 1
         if loss < self._to_beat:
             self._to_beat, self._steps_at_gain, self.generations = loss - self._min_gain, steps, 0
@@ -72,7 +72,7 @@ def reached(
     }
     if history.best_first:
         used |= {"patience": stall.generations, "patience_steps": stall.steps}
-        best_loss = history.ranking.key(history.best_first[0])[1]
+        best_loss = history.ranking.loss_of(history.best_first[0])
         if target is not None and best_loss <= history.ranking.loss(target):
             return "target_score"
     return next((name for name in used if 0 < limits.get(name, 0) <= used[name]), None)

@@ -8,36 +8,31 @@ results to the history. With `overlap` several are open at once. The order of op
 follows from the settings alone, so no result depends on which job ends first.
 """
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from . import limits
-from .deeppavlov import is_pipeline
 from .dispatcher import Dispatcher
-from .errors import EvolveError, InputError
+from .errors import EvolveError, InputError, silent
 from .failures import Streak, giving_up
-from .heartbeat import Heartbeat
-from .idleness import IdleWatch
 from .pool.jobs import Pool
-from .progress import Progress, Status
+from .publisher import Publisher
 from .records import History, Individual, Population, Ranking, Result
-from .restart import INHERITED, Prints
-from .results_table import results_table
-from .schedules import schedule
 from .space import Space
+from .starting.restart import INHERITED, Prints
 from .stopping import median_rule
 from .store import Manifest, ModelFolder, RunFolder, State
 from .store.files import DamagedFile
 from .strategies import Breeder, Constraint
 from .survivors import Selector, WeightKeeper, survivors
-from .tailoring import tailored
 from .tasks import Planner
+from .watching.heartbeat import Heartbeat
+from .watching.idleness import IdleWatch
+from .watching.progress import Progress, Status
 
 
 class Loop:
@@ -56,7 +51,7 @@ class Loop:
         self._space = space = Space(manifest.config)
         self._results, state = earlier
         self._planner = Planner(folder, manifest, pool.has_gpus, progress.say)
-        self._config, self._prints = self._planner.config, Prints(manifest, space)
+        self._publisher, self._prints = Publisher(folder, settings, space), Prints(manifest, space)
         self._breeder = Breeder(space, settings, manifest.starts, allows)
         self._dispatcher = Dispatcher(pool, settings, clock)
         self._heartbeat = Heartbeat(folder, pool, clock, state)
@@ -70,8 +65,6 @@ class Loop:
         self._blind_generations = 1 if manifest.starts else min(2, settings.generations_at_once)
         # How many individuals were queued for each open generation.
         self._queued: dict[int, int] = {}
-        self._table_due = 0.0
-        self._published_best: str | None = None
         # The ensemble that the newest population was bred with.
         self._members: list[str] = []
         for result in self._results.values():
@@ -81,18 +74,18 @@ class Loop:
         ended_by = "error"
         try:
             self._show()
-            self._mend_configs()
+            self._publisher.mend_configs(self._results, self._progress.say)
             ended_by = self._evolve()
         except KeyboardInterrupt:
             ended_by = "signal"
             # It may have struck between saving a result and counting it.
-            self._results = self._folder.read_results(lambda _: None)
+            self._results = self._folder.read_results(silent)
             raise
         finally:
             self._pool.close()
             self._heartbeat.end(ended_by)
-            self._table_due, self._members = 0.0, self._folder.last_members()
-            self._publish(self._ranking.best_first(self._results.values()))
+            self._members = self._folder.last_members()
+            self._publish(self._ranking.best_first(self._results.values()), is_final=True)
         if ended_by == "failures" or self._status.best is None:
             raise self._failure()
 
@@ -124,7 +117,7 @@ class Loop:
         if not (population := stored or self._breed(generation)):
             return "exhausted"
         self._members, members = population.ensemble, population.members
-        self._carry_elites(members)
+        self._publisher.carry_elites(members, self._results)
         if not history.bred_count:
             self._reuse(members)
         history.expect(members)
@@ -181,21 +174,6 @@ class Loop:
         self._folder.population(generation).write(population)
         return population
 
-    def _saved_config(self, result: Result) -> dict[str, Any]:
-        folder = self._folder.model(result.name).path
-        return tailored(self._config(result), self._settings, result.population, folder)
-
-    def _carry_elites(self, members: Sequence[Individual]) -> None:
-        for elite in (member for member in members if member.is_elite):
-            result = self._results[elite.trained_in]
-            self._folder.model(elite.name).write_elite(elite, self._saved_config(result), result)
-
-    def _mend_configs(self) -> None:
-        for result in self._results.values():
-            if (model := self._folder.model(result.name)).read_config() is None:
-                self._progress.say(f"{model.config} is missing or damaged. Writing it again.")
-                model.write_config(self._saved_config(result))
-
     def _reuse(self, members: Sequence[Individual]) -> None:
         """Copy the results that earlier runs have. One that is gone by now is trained instead."""
         for member, start in zip(members, self._breeder.starts_of(members), strict=True):
@@ -206,7 +184,8 @@ class Loop:
                 if (old := source.read_training()) and old.score == start.score:
                     result = replace(old, **vars(member), reused_from=start.source)
                     result = replace(result, started=0.0, finished=0.0)
-                    model, config = self._folder.model(member.name), self._saved_config(result)
+                    model = self._folder.model(member.name)
+                    config = self._publisher.saved_config(result)
                     self._add(model.copy_from(source, result, config, start.with_weights))
 
     def _submit(self, members: Sequence[Individual]) -> int:
@@ -257,25 +236,16 @@ class Loop:
         self._heartbeat.beat(status.share)
 
     def _survivors(self, best_first: Sequence[Result]) -> list[Result]:
-        members = [self._results[name] for name in self._members if name in self._results]
-        return survivors(self._settings, best_first, members)
+        return survivors(self._settings, best_first, self._members, self._results)
 
-    def _publish(self, best_first: Sequence[Result]) -> list[Result]:
+    def _publish(self, best_first: Sequence[Result], is_final: bool = False) -> list[Result]:
         """Bring the ensemble and the derived files up to date, and return the survivors."""
         candidates = self._survivors(best_first)
         self._status.ensemble = ensemble = self._selector.select(candidates)
         self._folder.write_ensemble(ensemble)
-        if best_first and best_first[0].name != self._published_best:
-            self._folder.write_best_config(self._config(best_first[0]))
-            if self._settings.inherits_weights:
-                self._folder.write_schedule(schedule(best_first[0], self._results, self._space))
-            if is_pipeline(config := self._saved_config(best_first[0])):
-                self._folder.write_best_model(config)
-            self._published_best = best_first[0].name
-        if (started := time.monotonic()) >= self._table_due:
-            self._folder.write_table(*results_table(self._space, self._results.values()))
-            # Rewriting a long table after every quick generation would take over the run.
-            self._table_due = started + 50 * (time.monotonic() - started)
+        if best_first:
+            self._publisher.write_best(best_first[0], self._results)
+        self._publisher.write_table(self._results, is_final)
         return candidates
 
     def _failure(self) -> EvolveError:

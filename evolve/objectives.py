@@ -7,6 +7,7 @@ from typing import Any
 
 from .commands.arguments import located
 from .commands.runner import Command
+from .config import Concrete
 from .errors import in_file
 from .functions import Function, load_function, takes_trial, unpickle
 from .plugins import Facts, Stacking, find_model
@@ -16,12 +17,11 @@ from .store import RunFolder
 from .store.files import Arrays
 from .trial import Trial
 
-Config = dict[str, Any]
 # For each config, what its training returned, or the exception that ended it alone.
-Objective = Callable[[Sequence[Config], Sequence[Trial], RunFolder], Sequence[Any]]
+Objective = Callable[[Sequence[Concrete], Sequence[Trial], RunFolder], Sequence[Any]]
 
 
-def _one_by_one(train: Callable[[Config, Trial], Any]) -> Objective:
+def _one_by_one(train: Callable[[Concrete, Trial], Any]) -> Objective:
     return lambda configs, trials, run: list(map(train, configs, trials))
 
 
@@ -71,7 +71,7 @@ class Loader:
         model.warm_up()
         stacking = model if isinstance(model, Stacking) else None
 
-        def train(configs: Sequence[Config], trials: Sequence[Trial], run: RunFolder) -> Any:
+        def train(configs: Sequence[Concrete], trials: Sequence[Trial], run: RunFolder) -> Any:
             if not training:
                 training.update(run.read_data())
             if stacking:

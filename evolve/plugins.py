@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .ensemble import HeldOut, Prediction
 from .errors import bad_value, nearest
-from .store.files import Arrays
+from .store.files import Arrays as Arrays
 from .trial import Trial
 
 Facts = dict[str, Any]

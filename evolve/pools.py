@@ -6,16 +6,16 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from .errors import Notify
 from .evaluator import Evaluator
-from .idleness import surplus
 from .objectives import Loader
 from .pool.inline import InlinePool
 from .pool.jobs import Pool
 from .pool.processes import ProcessPool
 from .pool.slots import describe_slots, plan_slots
 from .store import Manifest, RunFolder
-from .store.files import Notify
 from .store.folder import RUNS
+from .watching.idleness import surplus
 
 
 def open_pool(

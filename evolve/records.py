@@ -9,6 +9,8 @@ from .space import Space
 from .space.genes import Values
 
 Curve = list[tuple[int, float]]
+# An individual's name is also the path of its folder.
+POPULATION, MODEL = "population_", "model_"
 PREDICTIONS = "predictions.npz"
 
 
@@ -28,7 +30,7 @@ class Individual:
 
     @property
     def name(self) -> str:
-        return f"population_{self.population}/model_{self.model}"
+        return f"{POPULATION}{self.population}/{MODEL}{self.model}"
 
     @property
     def is_elite(self) -> bool:
@@ -76,6 +78,11 @@ class Result(Individual):
     setbacks: list[str] = field(default_factory=list)
     steps_done: int | None = None
     recent: list[float | None] = field(default_factory=list)
+
+    @property
+    def began(self) -> float:
+        """Runs of the formats 1 and 2 did not record `started`."""
+        return self.finished - self.seconds if self.started is None else self.started
 
     @property
     def can_go_on(self) -> bool:
@@ -129,10 +136,12 @@ class Ranking:
     def loss(self, score: float) -> float:
         return -score if self.direction == "maximize" else score
 
+    def loss_of(self, result: Result) -> float:
+        return float("inf") if result.score is None else self.loss(result.score)
+
     def key(self, result: Result) -> tuple[bool, float, int, int]:
         """Finished, stopped, failed. Ties go to the earlier individual, not the first to finish."""
-        loss = float("inf") if result.score is None else self.loss(result.score)
-        return result.status != "ok", loss, result.population, result.model
+        return result.status != "ok", self.loss_of(result), result.population, result.model
 
     def best_first(self, results: Iterable[Result]) -> list[Result]:
         return sorted((result for result in results if result.status == "ok"), key=self.key)

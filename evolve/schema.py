@@ -50,6 +50,11 @@ def parse(schema: type[Section], key: str, values: Any) -> Section:
     return schema(**clean)
 
 
+def parse_beside_data(schema: type[Section], config: Mapping[str, Any]) -> Section:
+    """A built-in model's config. Its `data` section was read when the run began."""
+    return parse(schema, "", {name: value for name, value in config.items() if name != "data"})
+
+
 def section(schema: type) -> Check:
     return lambda key, value: parse(schema, key, value)
 

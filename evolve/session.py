@@ -11,30 +11,30 @@ from pathlib import Path
 
 import cloudpickle
 
-from . import initial, restart
 from .commands.arguments import located
-from .constraints import constraint_of, refuse_forbidden
 from .errors import EvolveError, InputError, Interrupted, in_file, one_line
 from .finishing import save_report, save_test_outcome
 from .functions import Function, describe, unpickle
 from .limits import Clock, DefaultTimeout
 from .loop import Loop
-from .manifests import continued
 from .objectives import Loader
-from .overview import idleness_of, overview
 from .plugins import Data
 from .pool.family import STOP_SIGNALS
 from .pool.jobs import Pool
 from .pool.slots import visible_gpus
 from .pools import open_pool
-from .progress import Progress
 from .records import Result
 from .run import Run
 from .settings import Settings, is_from_python, names_in
 from .space import Space
+from .starting import initial, restart
+from .starting.constraints import constraint_of, refuse_forbidden
+from .starting.continuing import continued
 from .store import Manifest, RunFolder, State
 from .strategies import Constraint
-from .summary import summary
+from .watching.overview import idleness_of, overview
+from .watching.progress import Progress
+from .watching.summary import summary
 
 
 @contextmanager

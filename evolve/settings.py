@@ -139,7 +139,7 @@ class Settings:
     )
     early_stopping: str = _setting(one_of("median", "off"), "median", "search", "median or off")
     initial: list[Any] | None = _setting(
-        _initial, None, "search", "a config file or an earlier run to start from; may be repeated"
+        _initial, None, "search", "a config file or an earlier run to start from"
     )
     start_from_population: int | None = _setting(
         integer(0), None, "search", "the saved population to go on from", "start_from_population"

@@ -7,11 +7,12 @@ this module scores are losses, and a curve holds the best loss so far.
 import bisect
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from .errors import Notify
 from .records import Curve, History, Ranking, Result
 from .space.genes import Values
 
@@ -43,7 +44,7 @@ class MedianRule:
     ranked_ends: Values
 
 
-def median_rule(history: History, notify: Callable[[str], None]) -> MedianRule | None:
+def median_rule(history: History, notify: Notify) -> MedianRule | None:
     """None until the finished curves can tell a hopeless individual from a good one."""
     loss = history.ranking.loss
     recent = itertools.islice(reversed(history.trained), 20 * LATEST_CURVES)
@@ -68,7 +69,7 @@ def median_rule(history: History, notify: Callable[[str], None]) -> MedianRule |
     gains = curves[:BEST_CURVES] - curves[:BEST_CURVES, -1:]
     could_win = curves[0, -1] + gains.mean(axis=0) + LUCK * gains.std(axis=0, ddof=1)
     limits = np.maximum(median, could_win)
-    ends = np.array([history.ranking.key(result)[1] for result in finished])
+    ends = np.array([history.ranking.loss_of(result) for result in finished])
     return MedianRule(steps, limits, median[-1], np.sort(curves, axis=0), ends)
 
 

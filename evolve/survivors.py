@@ -1,24 +1,28 @@
 """Which individuals may enter the ensemble, and whose weights must therefore stay."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from .ensemble import Ensemble, HeldOut, build_ensemble
-from .errors import EvolveError
+from .errors import EvolveError, Notify
 from .records import Ranking, Result
 from .settings import Settings
 from .store import RunFolder
-from .store.files import Notify, read_arrays
+from .store.files import read_arrays
 from .store.model_folder import has_predictions
 
 BEST_KEPT = 50
 
 
 def survivors(
-    settings: Settings, best_first: Sequence[Result], members: Iterable[Result]
+    settings: Settings,
+    best_first: Sequence[Result],
+    members: Iterable[str],
+    results: Mapping[str, Result],
 ) -> list[Result]:
     """The elites, the best of the whole run and the ensemble's `members`, best first."""
     count = max(BEST_KEPT, settings.elite_count, settings.ensemble_size)
-    unique = {result.name: result for result in [*best_first[:count], *members]}
+    selected = (results[name] for name in members if name in results)
+    unique = {result.name: result for result in [*best_first[:count], *selected]}
     return Ranking(settings.direction).best_first(unique.values())
 
 

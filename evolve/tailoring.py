@@ -3,17 +3,16 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from . import deeppavlov
+from .config import Concrete
 from .errors import ConfigError, bad_value
 from .settings import Settings
 
-Config = dict[str, Any]
 _FIRST_PART = re.compile(r"(.*_)0(\.[^/_]*)?", re.DOTALL)
 
 
-def _data_section(config: Config) -> str:
+def _data_section(config: Concrete) -> str:
     for name in ("dataset_reader", "data"):
         if isinstance(config.get(name), dict) and "train" in config[name]:
             return name
@@ -23,7 +22,7 @@ def _data_section(config: Config) -> str:
     )
 
 
-def train_files(config: Config, count: int) -> list[str]:
+def train_files(config: Concrete, count: int) -> list[str]:
     section = _data_section(config)
     first = config[section]["train"]
     if not isinstance(first, str) or not (match := _FIRST_PART.fullmatch(first)):
@@ -36,7 +35,7 @@ def train_files(config: Config, count: int) -> list[str]:
     return [f"{match[1]}{part}{match[2] or ''}" for part in range(count)]
 
 
-def check(config: Config, settings: Settings, folders: Sequence[Path]) -> None:
+def check(config: Concrete, settings: Settings, folders: Sequence[Path]) -> None:
     """Only the objective knows where it reads from, so parts are looked for beside the first."""
     deeppavlov.check(config, settings)
     if settings.train_partition == 1:
@@ -49,13 +48,13 @@ def check(config: Config, settings: Settings, folders: Sequence[Path]) -> None:
             raise bad_value("evolve.train_partition", settings.train_partition, problem)
 
 
-def saves_beside_weights(config: Config) -> bool:
+def saves_beside_weights(config: Concrete) -> bool:
     return bool(deeppavlov.is_pipeline(config) or deeppavlov.folder_variable(config))
 
 
 def tailored(
-    config: Config, settings: Settings, generation: int, folder: Path, parent: Path | None = None
-) -> Config:
+    config: Concrete, settings: Settings, generation: int, folder: Path, parent: Path | None = None
+) -> Concrete:
     """`folder` and `parent` are those of individuals."""
     if (parts := settings.train_partition) > 1:
         section, file = _data_section(config), train_files(config, parts)[generation % parts]

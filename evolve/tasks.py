@@ -1,12 +1,13 @@
 """From the members of a population to the jobs that train them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from .errors import Notify
 from .plugins import Stacking, find_model
 from .records import Individual, Result
 from .space import Space
@@ -53,7 +54,7 @@ class Job:
 
 class Planner:
     def __init__(
-        self, folder: RunFolder, manifest: Manifest, has_gpus: bool, notify: Callable[[str], None]
+        self, folder: RunFolder, manifest: Manifest, has_gpus: bool, notify: Notify
     ) -> None:
         self._folder, self._manifest, self._notify = folder, manifest, notify
         self._settings = settings = manifest.settings
@@ -63,8 +64,8 @@ class Planner:
         stacks = self._stacking and settings.strategy == "pbt" and settings.repeats == 1
         self.stack_size = (settings.stack or (GPU_STACK if has_gpus else 1)) if stacks else 1
 
-    def config(self, individual: Individual) -> dict[str, Any]:
-        return self._space.config(self._space.genome(individual.genes))
+    def _config(self, individual: Individual) -> dict[str, Any]:
+        return self._space.config_of(individual.genes)
 
     def jobs(
         self,
@@ -77,7 +78,7 @@ class Planner:
         wanted = {member.name for member in untrained}
 
         def task(member: Individual) -> Task:
-            config, is_shadow = self.config(member), member.name not in wanted
+            config, is_shadow = self._config(member), member.name not in wanted
             parent = self._parent(member, config, results)
             own_rule = None if parent else rule
             return Task(member, config, self._seeds(member), own_rule, parent, is_shadow)
@@ -97,7 +98,7 @@ class Planner:
             return [[member] for member in members]
         alike = defaultdict(list)
         for member in members:
-            alike[self._stacking.stack_key(self.config(member))].append(member)
+            alike[self._stacking.stack_key(self._config(member))].append(member)
         return [group[i : i + size] for group in alike.values() for i in range(0, len(group), size)]
 
     def _cost(self, job: Job) -> float:
@@ -112,7 +113,7 @@ class Planner:
         parent, model = results[member.donor], self._stacking
         if not self._folder.model(parent.name).has_model(parent):
             problem = "are gone"
-        elif model and model.shape(config) != model.shape(self.config(parent)):
+        elif model and model.shape(config) != model.shape(self._config(parent)):
             problem = "have another shape"
         else:
             return parent

@@ -12,10 +12,10 @@ from evolve.ensemble.scorers import scores_of
 from evolve.plugins import Facts
 from evolve.trial import Trial
 
-from .splits import Rows
+from .splits import Fold
 
 
-def in_table_order(by_fold: Sequence[NDArray[Any]], folds: Sequence[Rows]) -> NDArray[Any]:
+def in_table_order(by_fold: Sequence[NDArray[Any]], folds: Sequence[Fold]) -> NDArray[Any]:
     return np.concatenate(by_fold)[np.argsort(np.concatenate([fold.held_out for fold in folds]))]
 
 

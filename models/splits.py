@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evolve.ensemble import HeldOut
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays
 
 ALWAYS_TRAINED = -1
 CLASSIFICATION_METRICS = {"log_loss": "minimize", "accuracy": "maximize"}
@@ -24,6 +24,10 @@ def assign_folds(y: NDArray[Any], folds: int, seed: int, one_in: int = 10) -> ND
     fold = np.empty(len(y), dtype=np.intp)
     fold[by_target] = dealt[: len(y)]
     return fold if folds > 1 else np.where(fold == 0, 0, ALWAYS_TRAINED)
+
+
+def is_held_out(training: Arrays) -> NDArray[np.bool_]:
+    return training["fold"] != ALWAYS_TRAINED
 
 
 def with_valid(training: Arrays, valid: Arrays) -> Arrays:
@@ -57,16 +61,21 @@ def rows_in_part(rows: NDArray[np.intp], training: Arrays, generation: int) -> N
     return rows[part[rows] == generation % (part.max() + 1)]
 
 
-class Rows(NamedTuple):
+class Fold(NamedTuple):
     trained: NDArray[np.intp]
     held_out: NDArray[np.intp]
 
 
-def fold_rows(training: Arrays, generation: int = 0) -> list[Rows]:
+def whole_folds(training: Arrays) -> list[Fold]:
     fold = training["fold"]
     return [
-        Rows(
-            rows_in_part(np.flatnonzero(fold != i), training, generation), np.flatnonzero(fold == i)
-        )
-        for i in range(fold.max() + 1)
+        Fold(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(fold.max() + 1)
+    ]
+
+
+def fold_rows(training: Arrays, generation: int) -> list[Fold]:
+    """With only those rows to train on whose turn it is."""
+    return [
+        Fold(rows_in_part(trained, training, generation), held_out)
+        for trained, held_out in whole_folds(training)
     ]

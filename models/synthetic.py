@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from evolve.ensemble.aggregate import Floats
 
 
 def two_bands_truth(x: Floats) -> tuple[Floats, Floats]:

@@ -8,8 +8,8 @@ import yaml
 
 import evolve
 from evolve.config import bundled_configs, read_config
-from evolve.manifests import check_config, settings_of
 from evolve.schema import duration
+from evolve.starting.checking import check_config, settings_of
 
 HEAD = "evolve: {function: 'math:sqrt', direction: minimize}\n"
 MLP = "evolve: {model: mlp}\ndata: {synthetic: two_bands}\n"

@@ -8,9 +8,9 @@ import pytest
 from conftest import EVOLVE, bowl, choose, cli, outcome, search, wait_until
 
 import evolve
-from evolve.idleness import idleness
 from evolve.records import Result
 from evolve.settings import Settings
+from evolve.watching.idleness import idleness
 
 
 def training(mean_seconds=0.0):
@@ -171,9 +171,9 @@ def test_jobs_that_were_cut_off_are_not_taken_for_idleness():
 
 
 def test_a_long_run_says_so_as_it_goes_and_at_its_end(monkeypatch, capsys):
-    monkeypatch.setattr("evolve.idleness.NOTABLE_IDLE_SECONDS", 0)
-    monkeypatch.setattr("evolve.idleness.COSTLY_IDLE_SECONDS", 0)
-    monkeypatch.setattr("evolve.idleness.BRIEF_JOB_SECONDS", 0)
+    monkeypatch.setattr("evolve.watching.idleness.NOTABLE_IDLE_SECONDS", 0)
+    monkeypatch.setattr("evolve.watching.idleness.COSTLY_IDLE_SECONDS", 0)
+    monkeypatch.setattr("evolve.watching.idleness.BRIEF_JOB_SECONDS", 0)
     options = {"population": 1, "generations": 9, "workers": 2, "progress": True}
     run = search(lambda config: time.sleep(0.03) or config["x"], **options)
     lines = [line for line in capsys.readouterr().err.splitlines() if "slots were idle" in line]

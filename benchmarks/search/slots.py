@@ -18,7 +18,7 @@ from simulation import simulate
 
 import evolve
 import evolve.strategies.screening  # loaded now, so that the first run does not pay for it
-from evolve.idleness import population_for
+from evolve.watching.idleness import population_for
 
 SIGMA = 0.7
 GENES = {f"x{index}": evolve.Range(-1, 2) for index in range(8)}

@@ -6,16 +6,17 @@ submit -> queue -> slot -> answer | death | time-out | memory -> referee -> outc
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..errors import Notify
 from .jobs import Outcome
 from .retries import Referee, Ticket
 from .slots import Slot
 
 
 class Backlog:
-    def __init__(self, notify: Callable[[str], None]) -> None:
+    def __init__(self, notify: Notify) -> None:
         self._queue: deque[Ticket] = deque()
         self.retries: list[Ticket] = []
         self.outcomes: deque[Outcome] = deque()

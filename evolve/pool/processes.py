@@ -6,14 +6,13 @@ A lost worker costs one job; its slot gets a new worker when there is work for i
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-from ..errors import InputError
+from ..errors import InputError, Notify
 from ..units import amount, span
 from .backlog import Backlog
 from .jobs import Activity, Handler, Outcome
@@ -37,7 +36,7 @@ class ProcessPool:
         handler: Handler,
         folder: Path,
         memory_limit: float,
-        notify: Callable[[str], None],
+        notify: Notify,
         in_actor: bool = False,
     ) -> None:
         self._in_actor = in_actor

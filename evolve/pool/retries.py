@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..errors import Notify
 from .jobs import Outcome
 from .slots import Slot
 
@@ -61,7 +62,7 @@ class Referee:
         self,
         accept: Callable[[Outcome], None],
         retry: Callable[[Ticket], None],
-        notify: Callable[[str], None],
+        notify: Notify,
     ) -> None:
         self._accept, self._retry, self._notify = accept, retry, notify
         self._health: dict[str, _Health] = {}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ..errors import silent
 from ..records import Individual, Ranking
 from .parts import (
     BLUE,
@@ -43,7 +44,7 @@ def _members(study: Study, generations: range) -> Iterator[tuple[Individual, Pla
     """Each with its generation and its rank in it. Carried elites have no result of their own."""
     run, key = study.run, Ranking(study.run.settings.direction).key
     for generation in generations:
-        population = run.store.population(generation).read(lambda _: None)
+        population = run.store.population(generation).read(silent)
         known = [m for m in population.members if m.trained_in in run.records] if population else []
         known.sort(key=lambda member: key(run.records[member.trained_in]))
         for rank, member in enumerate(known[:MOST_RANKS], 1):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..overview import idleness_of
 from ..space.genes import NumberGene, Values
 from ..units import span
+from ..watching.overview import idleness_of
 from .parts import number, short
 from .study import GeneView, Study
 

@@ -11,10 +11,10 @@ import jinja2
 
 from ..errors import EvolveError
 from ..results_table import data_frame
-from ..run import Run
+from ..saved_run import SavedRun
 from ..store.files import replacing
-from ..summary import ending, next_steps
 from ..units import span
+from ..watching.summary import ending, next_steps
 from . import tables
 from .ensemble_charts import ensemble_charts
 from .family_tree import family_tree
@@ -52,7 +52,7 @@ def _plotly_js() -> str:
 class Report:
     """`findings`, `tables` and `figures` are those of the page. What does not apply is absent."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: SavedRun) -> None:
         self._run, self._study = run, Study(run)
 
     @cached_property

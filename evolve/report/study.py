@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import EvolveError
-from ..overview import overview
 from ..records import Ranking
-from ..run import Run
+from ..saved_run import SavedRun
 from ..space.genes import ChoiceGene, Gene, Values
 from ..store import Tested
+from ..watching.overview import overview
 from .parts import (
     BLUE,
     INK,
@@ -132,7 +132,7 @@ def _name(gene: Gene, namesakes: int) -> str:
 class Study:
     """Rows are positions in `results`, which are in the order of their generations."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: SavedRun) -> None:
         self.run, self.overview = run, overview(run)
         self.results = results = list(run.records.values())
         self.row_of = {result.name: row for row, result in enumerate(results)}

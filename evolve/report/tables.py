@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..failures import by_cause
-from ..run import Run, Trained
+from ..saved_run import SavedRun, Trained
 from ..space.genes import ChoiceGene
 from .parts import Table, number, rounded, short
 from .study import Study
@@ -45,7 +45,7 @@ def scores(study: Study) -> Iterator[Table]:
     yield Table("scores", "Scores", ["metric", "rows", *labels], rows)
 
 
-def _shown_params(run: Run, one: Trained) -> dict[str, str]:
+def _shown_params(run: SavedRun, one: Trained) -> dict[str, str]:
     """An option that is a mapping gets its label, since its own genes have rows of their own."""
     genes = run.records[one.name].genes
     labels = {

@@ -122,7 +122,7 @@ def scheduling_charts(study: Study) -> Iterator[Chart]:
         return
     results = study.results
     ends = np.array([result.finished for result in results])
-    starts = np.array([r.finished - r.seconds if r.started is None else r.started for r in results])
+    starts = np.array([r.began for r in results])
     unit, seconds = time_unit(ends.max())
     slots = sorted({(results[row].slot, results[row].device) for row in rows})
     lanes = {slot: lane for lane, slot in enumerate(slots[:MOST_SLOTS])}

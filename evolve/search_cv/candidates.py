@@ -15,9 +15,9 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import _safe_indexing, get_tags
 
-from .. import code_prints
 from ..errors import InputError
 from ..functions import describe
+from ..starting import code_prints
 from ..trial import Trial
 from .space import ParameterSpace, spelled
 

@@ -209,8 +209,8 @@ class EvolutionSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         with tempfile.TemporaryDirectory(prefix="evolve-") as scratch:
             run = self._search(candidates, seed, self.out or scratch)
             members = run.ensemble.members if run.ensemble else []
-        results = sorted(run.records.values(), key=lambda result: (result.population, result.model))
-        configs = [run.space.config(run.space.genome(result.genes)) for result in results]
+        results = list(run.records.values())
+        configs = [run.space.config_of(result.genes) for result in results]
         for result, config in zip(results, configs, strict=True):
             if raises and errors_of(result, len(splits)):
                 candidates.raise_error(config)

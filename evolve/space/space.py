@@ -123,6 +123,9 @@ class Space:
     def config(self, genome: Values) -> dict[str, Any]:
         return self._root.build(genome.tolist(), {})
 
+    def config_of(self, genes: Mapping[str, float]) -> dict[str, Any]:
+        return self.config(self.genome(genes))
+
     def params(self, genome: Values) -> dict[str, Any]:
         """The value of each active marker, by its dotted key."""
         params: dict[str, Any] = {}

@@ -14,11 +14,10 @@ from typing import IO, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import EvolveError
+from ..errors import EvolveError, Notify
 
 Record = TypeVar("Record")
 Arrays = dict[str, NDArray[Any]]
-Notify = Callable[[str], None]
 _compact = json.JSONEncoder(default=vars).encode
 PARTIAL = ".partial"
 TAIL_BYTES = 1 << 16

@@ -14,14 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from ..ensemble import Ensemble, Member
-from ..errors import InputError
-from ..records import Result, Start
+from ..errors import InputError, Notify, silent
+from ..records import MODEL, POPULATION, Result, Start
 from ..settings import Settings
 from .files import (
     PARTIAL,
     Arrays,
     DamagedFile,
-    Notify,
     config_json,
     read_arrays,
     read_if_whole,
@@ -45,7 +44,7 @@ _QUANTITIES = ("time", "timeout", "memory", "keep_disk")
 # What a start that was killed before it wrote run.json can have left, beside the lock.
 _START_FILES = {"run.json", "data.npz", "test.npz", "objective.pkl", "constraint.pkl"}
 # All results hang on run.json, so there is a second copy.
-SPARE_MANIFEST = ".run.json.copy"
+MANIFEST, SPARE_MANIFEST = "run.json", ".run.json.copy"
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ class RunFolder:
 
     @property
     def holds_run(self) -> bool:
-        return any((self.path / name).exists() for name in ("run.json", SPARE_MANIFEST))
+        return any((self.path / name).exists() for name in (MANIFEST, SPARE_MANIFEST))
 
     def check_usable(self) -> None:
         """Refuse a folder with someone else's files in it."""
@@ -163,7 +162,7 @@ class RunFolder:
 
     def write_manifest(self, manifest: Manifest) -> None:
         content = {**vars(manifest), "settings": _saved_settings(manifest.settings)}
-        for name in ("run.json", SPARE_MANIFEST):
+        for name in (MANIFEST, SPARE_MANIFEST):
             write_json(
                 self.path / name, {"format": FORMAT, **content, "written_in": str(self.path)}
             )
@@ -172,7 +171,7 @@ class RunFolder:
         if not self.holds_run:
             raise InputError(f"{self.shown} has no run.json. Give the folder that a run wrote.")
         try:
-            return self._read_manifest(self.path / "run.json")
+            return self._read_manifest(self.path / MANIFEST)
         except DamagedFile as damage:
             if not (self.path / SPARE_MANIFEST).exists():
                 raise
@@ -254,20 +253,20 @@ class RunFolder:
         return probe
 
     def population(self, generation: int) -> PopulationFolder:
-        return PopulationFolder(self.path / f"population_{generation}")
+        return PopulationFolder(self.path / f"{POPULATION}{generation}")
 
     def populations(self) -> dict[int, PopulationFolder]:
         return PopulationFolder.all_in(self.path)
 
     def last_members(self) -> list[str]:
         """The ensemble that the newest population was bred with."""
-        newest_first = (f.read(lambda _: None) for f in reversed(self.populations().values()))
+        newest_first = (f.read(silent) for f in reversed(self.populations().values()))
         return next((population.ensemble for population in newest_first if population), [])
 
     def read_results(self, notify: Notify, verify: bool = False) -> dict[str, Result]:
         """The intact results by name, in order. `notify` hears of each damaged one."""
         results = []
-        for path in self.path.glob("population_*/model_*/"):
+        for path in self.path.glob(f"{POPULATION}*/{MODEL}*/"):
             folder = ModelFolder(path)
             try:
                 if result := folder.read_result():
@@ -305,9 +304,13 @@ class RunFolder:
     def write_schedule(self, stages: Sequence[object]) -> None:
         write_json(self.path / "schedule.json", {"stages": stages}, record_json)
 
-    def write_best_model(self, config: dict[str, Any]) -> None:
+    @property
+    def best_model(self) -> Path:
         """The DeepPavlov config that loads the best individual's own files."""
-        write_json(self.path / "best_model.json", config, config_json)
+        return self.path / "best_model.json"
+
+    def write_best_model(self, config: dict[str, Any]) -> None:
+        write_json(self.best_model, config, config_json)
 
     def write_tested(self, tested: Tested) -> None:
         write_json(self.path / "test_scores.json", tested.scores)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..errors import silent
 from ..records import PREDICTIONS, Individual, Result
 from .files import (
     DamagedFile,
@@ -70,7 +71,7 @@ class ModelFolder:
         self.config.write_text(config_json(config))
 
     def read_config(self) -> dict[str, Any] | None:
-        return read_if_whole(self.config, dict, lambda _: None)
+        return read_if_whole(self.config, dict, silent)
 
     def write_command(self, line: str) -> None:
         (self.path / "command.txt").write_text(f"{line}\n", "utf-8", "surrogateescape")

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..records import Individual, Population
-from .files import Notify, read_if_whole, record_json, sync, write_json
+from ..errors import Notify
+from ..records import MODEL, POPULATION, Individual, Population
+from .files import read_if_whole, record_json, sync, write_json
 from .model_folder import ModelFolder
 
 
@@ -25,21 +26,25 @@ class PopulationFolder:
 
     @classmethod
     def all_in(cls, run: Path) -> dict[int, "PopulationFolder"]:
-        return {number: cls(path) for number, path in _numbered(run, "population_").items()}
+        return {number: cls(path) for number, path in _numbered(run, POPULATION).items()}
 
     @property
     def number(self) -> int | None:
-        return _number(self.path, "population_")
+        return _number(self.path, POPULATION)
 
     @property
     def file(self) -> Path:
         return self.path / "population.json"
 
     def model(self, index: int) -> ModelFolder:
-        return ModelFolder(self.path / f"model_{index}")
+        return ModelFolder(self.path / f"{MODEL}{index}")
+
+    def origin(self, member: Individual) -> ModelFolder:
+        """Where it was trained. For an elite, that is in an earlier population."""
+        return ModelFolder(self.path.parent / member.trained_in)
 
     def model_folders(self) -> dict[int, ModelFolder]:
-        return {index: ModelFolder(path) for index, path in _numbered(self.path, "model_").items()}
+        return {index: ModelFolder(path) for index, path in _numbered(self.path, MODEL).items()}
 
     def write(self, population: Population) -> None:
         self.path.mkdir(exist_ok=True)

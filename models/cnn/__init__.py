@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from evolve.ensemble import Prediction
 from evolve.errors import InputError
-from evolve.plugins import Data, Facts, Inputs
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays, Data, Facts, Inputs
 from evolve.trial import Trial
 
 from .config import parse_config

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evolve.errors import bad_value
-from evolve.schema import boolean, integer, list_of, one_of, option, parse
+from evolve.schema import boolean, integer, list_of, one_of, option, parse_beside_data
 
 from ..recipe import Recipe
 
@@ -48,4 +48,4 @@ class CnnConfig(Architecture, Recipe):
 
 
 def parse_config(config: dict[str, Any]) -> CnnConfig:
-    return parse(CnnConfig, "", {name: value for name, value in config.items() if name != "data"})
+    return parse_beside_data(CnnConfig, config)

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from evolve.ensemble import Prediction, Probabilities
-from evolve.plugins import Facts
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays, Facts
 from evolve.trial import Trial
 
 from .. import devices, individuals
 from ..held_out import probabilities
 from ..individuals import Check
-from ..splits import ALWAYS_TRAINED, rows_in_part
+from ..splits import ALWAYS_TRAINED, is_held_out, rows_in_part
 from .config import CnnConfig
 from .network import Cnn, Statistics
 from .stack import CnnStack, Members
@@ -41,7 +40,7 @@ class _Resident:
         self.source = training
         self._images, self._y = (torch.from_numpy(training[k]).to(device) for k in ("inputs", "y"))
         self.rows = np.flatnonzero(training["fold"] == ALWAYS_TRAINED)
-        held_out = np.flatnonzero(training["fold"] != ALWAYS_TRAINED)
+        held_out = np.flatnonzero(is_held_out(training))
         seen = np.random.default_rng(0).permutation(self.rows)[:SEEN_IMAGES]
         self.held_out, self.seen = (self._images[torch.from_numpy(r)] for r in (held_out, seen))
         self.held_out_y, self.seen_y = training["y"][held_out], training["y"][seen]

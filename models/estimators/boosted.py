@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from evolve.ensemble import Prediction
 from evolve.ensemble.aggregate import Floats
-from evolve.plugins import Facts
-from evolve.store.files import Arrays, read_arrays, write_arrays
+from evolve.plugins import Arrays, Facts
+from evolve.store.files import read_arrays, write_arrays
 from evolve.trial import Trial
 
 from ..held_out import in_table_order

@@ -1,7 +1,6 @@
 """From the names in a config to scikit-learn's objects."""
 
 import inspect
-import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
@@ -11,8 +10,9 @@ from typing import Any
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import all_estimators
 
+from evolve.config import walk
 from evolve.errors import bad_value, nearest
-from evolve.functions import describe
+from evolve.functions import describe, make_importable
 from evolve.schema import join
 
 from .config import Named
@@ -46,8 +46,7 @@ def find_class(key: str, name: Any) -> type:
             )
             raise bad_value(key, name, f"which scikit-learn does not have. {advice}")
         return _by_short_name()[short]
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    make_importable([Path.cwd()])
     try:
         members = vars(imported := import_module(module))
     except Exception as error:
@@ -126,13 +125,8 @@ def build_estimator(config: Named) -> Any:
     return make_pipeline(*steps) if steps[1:] else steps[0]
 
 
-def named_classes(value: Any) -> Iterator[type]:
-    """All that a config's estimator names."""
-    if isinstance(value, Named):
-        value = [step for _, step in _steps(value)]
-    if isinstance(value, dict) and "class" in value:
-        yield find_class("estimator.class", value["class"])
-    for item in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-    ):
-        yield from named_classes(item)
+def named_classes(config: Named) -> Iterator[type]:
+    """All that its estimator names."""
+    for value in walk([step for _, step in _steps(config)]):
+        if isinstance(value, dict) and "class" in value:
+            yield find_class("estimator.class", value["class"])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evolve.schema import boolean, integer, number, option, parse
+from evolve.schema import boolean, integer, number, option, parse, parse_beside_data
 
 from ..mlp.config import MlpConfig
 
@@ -40,7 +40,7 @@ _OWN: dict[str, type[MlpConfig | Boosting]] = {"mlp": MlpConfig, "boosting": Boo
 
 
 def parse_config(config: dict[str, Any]) -> MlpConfig | Boosting | Named:
-    named = parse(Named, "", {name: value for name, value in config.items() if name != "data"})
+    named = parse_beside_data(Named, config)
     given = {"class": named.estimator} if isinstance(named.estimator, str) else named.estimator
     if not isinstance(given, dict) or not (schema := _OWN.get(str(given.get("class")))):
         return named

@@ -13,7 +13,7 @@ from evolve.ensemble import Estimate, Prediction, mix
 from evolve.ensemble.aggregate import MIN_VARIANCE, Floats
 
 from ..held_out import in_table_order
-from ..splits import assign_folds, fold_rows
+from ..splits import assign_folds, whole_folds
 from .config import Boosting
 from .trees import Boosted, Problem
 
@@ -40,7 +40,7 @@ class Deviation:
         usual, trees, shape = max(squared.mean(), MIN_VARIANCE), None, np.ones(len(y))
         if len(y) >= FEWEST_ROWS:
             features = np.column_stack([inputs, mean])
-            folds = fold_rows({"fold": assign_folds(np.zeros(len(y)), FOLDS, seed)})
+            folds = whole_folds({"fold": assign_folds(np.zeros(len(y)), FOLDS, seed)})
             # The gamma loss of a squared error is the normal likelihood of the error.
             relative = np.clip(squared / usual, 1e-4, MOST_SQUARED)
             trees = Boosted.train(

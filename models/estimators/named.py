@@ -11,13 +11,12 @@ from sklearn.base import is_classifier, is_regressor
 from evolve.ensemble import Prediction
 from evolve.ensemble.aggregate import Floats
 from evolve.errors import EvolveError
-from evolve.plugins import Facts
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays, Facts
 from evolve.trial import Trial
 
 from ..held_out import in_table_order
 from ..margins import UNSEEN_MARGIN, best_sharpness, for_all_classes, from_margins
-from ..splits import ALWAYS_TRAINED, fold_rows
+from ..splits import fold_rows, is_held_out
 from ..tables.scaling import Scaling, expand
 from . import saving
 from .catalogue import build_estimator, named_classes
@@ -60,7 +59,7 @@ def fit(config: Named, trial: Trial, training: Arrays, facts: Facts) -> dict[str
         by_fold.append(_outputs(estimator, features[fold.held_out], facts))
     outputs = in_table_order(by_fold, folds)
     if facts["classes"] and not hasattr(estimators[0], "predict_proba"):
-        sharpness = best_sharpness(outputs, y[training["fold"] != ALWAYS_TRAINED])
+        sharpness = best_sharpness(outputs, y[is_held_out(training)])
         outputs = from_margins(outputs, sharpness).proba
     saved = {"estimators": estimators, "scaling": vars(scaling), "sharpness": sharpness}
     saving.save(trial.weights, saved, named_classes(config))

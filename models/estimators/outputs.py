@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from evolve.ensemble import Prediction, mix
 from evolve.ensemble.aggregate import Floats
-from evolve.plugins import Facts
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays, Facts
 from evolve.trial import Trial
 
 from ..held_out import hand_in, probabilities
-from ..splits import ALWAYS_TRAINED
+from ..splits import is_held_out
 from .deviation import Deviation
 
 
@@ -24,13 +23,13 @@ def category_columns(facts: Facts) -> list[int]:
 
 def conclude(outputs: Floats, trial: Trial, training: Arrays, facts: Facts) -> dict[str, float]:
     """`outputs` are the probabilities or the means for the held-out rows, in the table's order."""
-    is_held_out = training["fold"] != ALWAYS_TRAINED
-    y = training["y"][is_held_out]
+    held_out = is_held_out(training)
+    y = training["y"][held_out]
     if not np.isfinite(outputs).all():
         raise ArithmeticError("the estimator predicts NaN or infinity")
     if facts["classes"]:
         return hand_in(trial, probabilities(outputs), y, facts)
-    inputs = training["inputs"][is_held_out]
+    inputs = training["inputs"][held_out]
     deviation, estimate = Deviation.fit(inputs, outputs, y, category_columns(facts), trial.seed)
     deviation.save(trial.weights)
     return hand_in(trial, estimate, y, facts)

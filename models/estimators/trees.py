@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from evolve.ensemble.aggregate import Floats
 
-from ..splits import Rows
+from ..splits import Fold
 from .config import Boosting
 
 # LightGBM's wheel lacks the OpenMP library, and torch's brings it.
@@ -33,7 +33,7 @@ class Problem:
 
     inputs: Floats
     y: NDArray[Any]
-    folds: Sequence[Rows]
+    folds: Sequence[Fold]
     categories: list[int]
     objective: str
     outputs: int = 1

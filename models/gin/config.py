@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evolve.schema import integer, number, one_of, option, parse
+from evolve.schema import integer, number, one_of, option, parse_beside_data
 
 from ..recipe import Recipe
 
@@ -37,4 +37,4 @@ class GinConfig(Architecture, Recipe):
 
 
 def parse_config(config: dict[str, Any]) -> GinConfig:
-    return parse(GinConfig, "", {name: value for name, value in config.items() if name != "data"})
+    return parse_beside_data(GinConfig, config)

@@ -11,17 +11,16 @@ import numpy as np
 
 from evolve.config import locate
 from evolve.errors import ConfigError, InputError
-from evolve.plugins import Data, Facts
+from evolve.plugins import Arrays, Data, Facts
 from evolve.schema import integer, list_of, one_of, option, parse, text
-from evolve.store.files import Arrays
 
 from ..classes import classes_of, positions, task_line
 from ..shares import SYNTHETIC_TEST_SHARE, draw_from_parts, path_or_share
 from ..splits import (
-    ALWAYS_TRAINED,
     CLASSIFICATION_METRICS,
     assign_folds,
     guess_of,
+    is_held_out,
     with_parts,
     with_valid,
 )
@@ -109,7 +108,7 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     else:
         folds = section.folds or (5 if len(y) <= MAX_GRAPHS_FOR_FOLDS else 1)
         training["fold"] = assign_folds(y, folds, seed)
-    folds, held_out = training["fold"].max() + 1, (training["fold"] != ALWAYS_TRAINED).sum()
+    folds, held_out = training["fold"].max() + 1, is_held_out(training).sum()
     summary = [
         f"Data      {source}: {len(y):,} graphs with {graphs.sizes.sum():,} nodes and "
         f"{graphs.edge_bounds[-1] // 2:,} edges; "

@@ -9,15 +9,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from evolve.ensemble import Prediction, Probabilities, mix
-from evolve.ensemble.aggregate import Floats, concatenate, entropy
-from evolve.plugins import Facts
-from evolve.store.files import Arrays
+from evolve.ensemble import Prediction, mix
+from evolve.ensemble.aggregate import Floats, concatenate
+from evolve.plugins import Arrays, Facts
 from evolve.trial import Trial
 
 from .. import devices, individuals
+from ..held_out import in_table_order, probabilities
 from ..individuals import Check
-from ..splits import rows_in_part
+from ..splits import Fold, is_held_out, rows_in_part, whole_folds
 from .batch import Batch
 from .config import GinConfig
 from .graphs import Graphs
@@ -35,12 +35,8 @@ def _gin(config: GinConfig, facts: Facts) -> Gin:
     return Gin(config.architecture, facts["kinds"] + len(facts["centre"]), len(facts["classes"]))
 
 
-def _prediction(proba: Floats) -> Probabilities:
-    return Probabilities(proba, entropy(proba))
-
-
 @torch.no_grad()
-def _probabilities(
+def _softmax(
     gin: Gin, views: Sequence[Tensor], batches: Iterable[Batch], scale: float, saved: Statistics
 ) -> Floats:
     logits = torch.cat([gin.logits(views, batch, scale, saved) for batch in batches])
@@ -50,16 +46,14 @@ def _probabilities(
 class _Fold:
     """The batches that are the same at every check stay on the device."""
 
-    def __init__(
-        self, graphs: Graphs, fold: NDArray[Any], index: int, kinds: int, device: torch.device
-    ) -> None:
-        self.rows, self.held_out_rows = np.flatnonzero(fold != index), np.flatnonzero(fold == index)
+    def __init__(self, graphs: Graphs, fold: Fold, kinds: int, device: torch.device) -> None:
+        self.rows = fold.trained
         self.mean_log_degree = mean_log_degree(graphs.take(self.rows))
         seen = np.random.default_rng(0).permutation(self.rows)[:SEEN_GRAPHS]
         sizes = np.diff(graphs.node_bounds + graphs.edge_bounds)[seen]
         self.seen_rows = seen[: max(FEWEST_SEEN, (sizes.cumsum() <= SEEN_SIZE).sum())]
         self.seen = Batch(graphs.take(self.seen_rows), kinds, device)
-        chunks = graphs.take(self.held_out_rows).chunks(CHUNK_SIZE)
+        chunks = graphs.take(fold.held_out).chunks(CHUNK_SIZE)
         self.held_out = [Batch(chunk, kinds, device) for chunk in chunks]
 
 
@@ -68,12 +62,9 @@ class _Resident:
 
     def __init__(self, training: Arrays, facts: Facts, device: torch.device) -> None:
         self.source, self.device, self.graphs = training, device, Graphs.of(training)
-        self.folds = [
-            _Fold(self.graphs, training["fold"], index, facts["kinds"], device)
-            for index in range(training["fold"].max() + 1)
-        ]
-        held_out = np.concatenate([fold.held_out_rows for fold in self.folds])
-        self._order, self.held_out_y = held_out.argsort(), training["y"][np.sort(held_out)]
+        self._rows = whole_folds(training)
+        self.folds = [_Fold(self.graphs, fold, facts["kinds"], device) for fold in self._rows]
+        self.held_out_y = training["y"][is_held_out(training)]
         self.seen_y = training["y"][np.concatenate([fold.seen_rows for fold in self.folds])]
 
     def check(self, gin: Gin, views_by_fold: Sequence[Sequence[Tensor]]) -> Check:
@@ -81,15 +72,15 @@ class _Resident:
         statistics: list[Statistics] = [[] for _ in self.folds]
         seen, held_out = [], []
         for fold, views, own in zip(self.folds, views_by_fold, statistics, strict=True):
-            seen.append(_probabilities(gin, views, [fold.seen], fold.mean_log_degree, own))
-            held_out.append(_probabilities(gin, views, fold.held_out, fold.mean_log_degree, own))
+            seen.append(_softmax(gin, views, [fold.seen], fold.mean_log_degree, own))
+            held_out.append(_softmax(gin, views, fold.held_out, fold.mean_log_degree, own))
         extras = {
             f"statistics_{index}": torch.stack(by_fold).cpu().numpy()
             for index, by_fold in enumerate(zip(*statistics, strict=True))
         }
         extras["mean_log_degree"] = np.array([fold.mean_log_degree for fold in self.folds])
-        in_order = np.concatenate(held_out)[self._order]
-        return Check(_prediction(in_order), _prediction(np.concatenate(seen)), extras)
+        in_order = in_table_order(held_out, self._rows)
+        return Check(probabilities(in_order), probabilities(np.concatenate(seen)), extras)
 
 
 _resident: _Resident | None = None
@@ -130,8 +121,8 @@ def restore(config: GinConfig, weights: Path, facts: Facts) -> Callable[[NDArray
 
     def predict_chunk(graphs: Graphs) -> Prediction:
         batches = [Batch(graphs, facts["kinds"], torch.device("cpu"))]
-        by_fold = (_probabilities(gin, own, batches, scale, found) for own, scale, found in folds)
-        return mix(map(_prediction, by_fold), [1.0] * len(folds))
+        by_fold = (_softmax(gin, own, batches, scale, found) for own, scale, found in folds)
+        return mix(map(probabilities, by_fold), [1.0] * len(folds))
 
     return lambda rows: concatenate(
         list(map(predict_chunk, Graphs.joined(list(rows)).chunks(CHUNK_SIZE)))

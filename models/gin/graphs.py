@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays
 
 Counts = NDArray[np.intp]
 

@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from evolve.config import locate
 from evolve.errors import ConfigError, InputError
-from evolve.plugins import Data, Facts, Inputs
+from evolve.plugins import Arrays, Data, Facts, Inputs
 from evolve.schema import integer, list_of, one_of, option, parse, text
-from evolve.store.files import Arrays
 
 from ..archives import File
 from ..classes import classes_of, positions, task_line

@@ -4,7 +4,15 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
-from evolve.schema import integer, list_of, number, one_of, option, parse, section
+from evolve.schema import (
+    integer,
+    list_of,
+    number,
+    one_of,
+    option,
+    parse_beside_data,
+    section,
+)
 
 from ..recipe import Recipe
 
@@ -75,4 +83,4 @@ class MlpConfig(Recipe):
 
 
 def parse_config(config: dict[str, Any]) -> MlpConfig:
-    return parse(MlpConfig, "", {name: value for name, value in config.items() if name != "data"})
+    return parse_beside_data(MlpConfig, config)

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from evolve.ensemble import Estimate, Prediction, Probabilities, mix
 from evolve.ensemble.aggregate import Floats, entropy
-from evolve.plugins import Facts
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays, Facts
 from evolve.trial import Trial
 
 from .. import individuals

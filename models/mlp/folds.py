@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from evolve.plugins import Facts
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays, Facts
 
 from .. import devices
+from ..splits import whole_folds
 from ..tables.scaling import Scaling, expand
 
 # The training curve is measured on this many rows of each fold.
@@ -40,21 +40,19 @@ class Folds:
     """`features` and `y` are (fold, row, ...), scaled per fold; each trains on its `rows`."""
 
     def __init__(self, training: Arrays, facts: Facts, device: torch.device) -> None:
-        self.source, y, fold = training, training["y"], training["fold"]
-        count = fold.max() + 1
-        self.rows = [np.flatnonzero(fold != index) for index in range(count)]
+        self.source, y, folds = training, training["y"], whole_folds(training)
+        self.rows = [fold.trained for fold in folds]
         numbers, flags = expand(training["inputs"], facts["columns"])
         self.scaling = scaling = Scaling.fit(numbers, flags, y, self.rows)
         self.features = torch.from_numpy(scaling.apply(numbers, flags)).to(device)
         if facts["classes"]:
-            targets = np.tile(y, (count, 1)).astype(np.int64)
+            targets = np.tile(y, (len(folds), 1)).astype(np.int64)
         else:
             targets = ((y - scaling.y_centre[:, None]) / scaling.y_scale[:, None]).astype(
                 np.float32
             )
         self.y = torch.from_numpy(targets).to(device)
-        held_out = [np.flatnonzero(fold == index) for index in range(count)]
-        self.held_out = Sample(held_out, self.features, y)
+        self.held_out = Sample([fold.held_out for fold in folds], self.features, y)
         rng = np.random.default_rng(0)
         self.seen = Sample([rng.permutation(r)[:CURVE_ROWS] for r in self.rows], self.features, y)
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from evolve.ensemble.aggregate import Floats
 from evolve.errors import InputError
-from evolve.plugins import Facts
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays, Facts
 from evolve.tables import Table
 
 from .choice import Kinds, listed
-from .columns import Column, Floats, kind_of_input
+from .columns import Column, kind_of_input
 from .kinds import ROW_LABEL
 from .section import DataSection
 from .spellings import categories_of

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evolve.ensemble.aggregate import Floats
 from evolve.errors import InputError
 from evolve.tables import Table
 from evolve.tables.cells import folded
@@ -21,7 +22,6 @@ from .spellings import categories_of, positions_in
 # JSON: the column's `name`, and either `categories` or, for a number, `has_gaps`. The number may be
 # the `part` of a date that is written in some `order`, a `clock` time, or whether it has a `word`.
 Column = dict[str, Any]
-Floats = NDArray[np.float64]
 MAX_WORDS, FEWEST_ROWS_WITH_A_WORD = 100, 5
 # Where words are not set apart, as in Chinese and Japanese, each character is one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"

@@ -11,13 +11,18 @@ from numpy.typing import NDArray
 
 from evolve.config import locate
 from evolve.errors import ConfigError, InputError
-from evolve.plugins import Data, Facts, Inputs
+from evolve.plugins import Arrays, Data, Facts, Inputs
 from evolve.schema import checked, parse
-from evolve.store.files import Arrays
 from evolve.tables import Reading, Table, Wanted, open_table
 
 from ..classes import MIN_ROWS
-from ..splits import ALWAYS_TRAINED, CLASSIFICATION_METRICS, guess_of, with_parts, with_valid
+from ..splits import (
+    CLASSIFICATION_METRICS,
+    guess_of,
+    is_held_out,
+    with_parts,
+    with_valid,
+)
 from ..synthetic import TABLES
 from . import cautions, choice, columns, targets
 from .section import DataSection
@@ -128,7 +133,7 @@ def _reading_of_new_rows(section: DataSection, table: Table) -> dict[str, Any]:
 
 
 def _split_in_words(training: Arrays, test: Arrays | None, manner: str) -> str:
-    count, held_out = training["fold"].max() + 1, (training["fold"] != ALWAYS_TRAINED).sum()
+    count, held_out = training["fold"].max() + 1, is_held_out(training).sum()
     split = f"{count} folds" if count > 1 else f"{held_out:,} rows held out"
     return f"{split}, {manner}" + (f"; {len(test['y']):,} test rows" if test else "")
 

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from evolve.ensemble.aggregate import Floats
 from evolve.errors import InputError
 from evolve.tables import Table, dates
 
-Floats = NDArray[np.float64]
 # From the days since 1970, whose first was a Thursday.
 PARTS: dict[str, Callable[[Floats], Floats]] = {
     "day": lambda days: days,

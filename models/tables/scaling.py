@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from evolve.ensemble.aggregate import Floats
+
 # Beyond this many deviations, values grow only logarithmically: one typo must not wreck training.
 TAIL = 4.0
 

@@ -8,8 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from evolve.ensemble import Prediction
-from evolve.plugins import Data, Facts, Inputs
-from evolve.store.files import Arrays
+from evolve.plugins import Arrays, Data, Facts, Inputs
 from evolve.trial import Trial
 
 from .config import parse_config

@@ -4,7 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from evolve.errors import ConfigError
-from evolve.schema import boolean, integer, number, one_of, option, parse, section
+from evolve.schema import (
+    boolean,
+    integer,
+    number,
+    one_of,
+    option,
+    parse_beside_data,
+    section,
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class TextConfig:
 
 
 def parse_config(config: dict[str, Any]) -> TextConfig:
-    parsed = parse(TextConfig, "", {name: v for name, v in config.items() if name != "data"})
+    parsed = parse_beside_data(TextConfig, config)
     if not (parsed.features.words or parsed.features.characters > 1):
         raise ConfigError("features has neither words nor two or more characters. Raise one.")
     return parsed

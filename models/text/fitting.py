@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from evolve.ensemble import Prediction
 from evolve.errors import EvolveError
-from evolve.plugins import Facts
-from evolve.store.files import Arrays, read_arrays, write_arrays
+from evolve.plugins import Arrays, Facts
+from evolve.store.files import read_arrays, write_arrays
 from evolve.trial import Trial
 
 from ..held_out import hand_in, in_table_order
 from ..margins import best_sharpness, from_margins
-from ..splits import ALWAYS_TRAINED, fold_rows
+from ..splits import fold_rows, is_held_out
 from .config import TextConfig
 from .features import Kind, count, counts_of, only, rarity, weighted
 
@@ -51,7 +51,7 @@ def fit(config: TextConfig, trial: Trial, training: Arrays, facts: Facts) -> dic
         weights += own / len(folds)
         biases.append(bias)
         margins.append((features[fold.held_out] @ own + bias).astype(np.float64))
-    held_out, truth = in_table_order(margins, folds), y[training["fold"] != ALWAYS_TRAINED]
+    held_out, truth = in_table_order(margins, folds), y[is_held_out(training)]
     sharpness = best_sharpness(held_out, truth)
     saved = {
         "columns": columns,

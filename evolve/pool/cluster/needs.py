@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ...config import walk
 from ...store import Manifest
 from .parcel import PROGRAMS, Parcel
 
@@ -15,11 +16,7 @@ _LIKE_A_PATH = re.compile(r"[^\n\0]*[/.][^\n\0]*")
 
 
 def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+    return (item for item in walk(value) if isinstance(item, str))
 
 
 def _existing(names: list[str], folders: list[Path]) -> list[Path]:

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ...store.folder import MANIFEST
+
 PROGRAMS = {".py", ".sh", ".bash", ".r", ".jl", ".pl", ".rb", ".js", ".lua", ".m"}
 CONFIGS = {".yaml", ".yml", ".json", ".jsonnet", ".toml", ".cfg", ".ini", ".gin"}
 # A run may be launched from a folder that holds anything, such as a home.
 MOST_ENTRIES, MOST_BYTES, MOST_FILE_BYTES = 20_000, 100e6, 5e6
 _LIBRARIES = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
-_ENVIRONMENT_OR_RUN = ("pyvenv.cfg", "conda-meta", "run.json")
+_ENVIRONMENT_OR_RUN = ("pyvenv.cfg", "conda-meta", MANIFEST)
 
 
 class File(NamedTuple):

@@ -18,7 +18,7 @@ from typing import Any
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 
-from ...errors import InputError
+from ...errors import InputError, Notify
 from ...settings import Settings
 from ..backlog import Backlog
 from ..jobs import Activity, Outcome
@@ -62,7 +62,7 @@ class RayPool:
         settings: Settings,
         assignment: Assignment,
         new_probe: Callable[[], Path],
-        notify: Callable[[str], None],
+        notify: Notify,
     ) -> None:
         self._settings, self._new_probe, self._notify = settings, new_probe, notify
         self._nodes = Nodes()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import ray
 
-from ...errors import InputError
+from ...errors import InputError, silent
 from ..family import SHUTDOWN_GRACE_SECONDS
 from ..jobs import Activity, Handler, Outcome
 from ..processes import ProcessPool
@@ -64,7 +64,7 @@ class Station:
             assignment.handler(moved),
             moved.get(assignment.folder, assignment.folder),
             assignment.memory_limit,
-            lambda _: None,
+            silent,
             in_actor=True,
         )
         self._cleanup.callback(self._pool.close)

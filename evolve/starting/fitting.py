@@ -8,12 +8,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from .config import Config, plain, read_config
-from .errors import InputError, in_file
-from .manifests import clean_overrides, read_data, settings_of
-from .plugins import Data
-from .settings import Settings
-from .store import RunFolder
+from ..config import Config, plain, read_config
+from ..errors import InputError, in_file
+from ..plugins import Data
+from ..settings import Settings
+from ..store import RunFolder
+from .checking import clean_overrides, read_data, settings_of
 
 NETWORKS, ESTIMATORS = "mlp", "sklearn"
 _TASKS = ("regression", "classification")
@@ -27,7 +27,7 @@ def with_target(data: Any, target: Any) -> tuple[Any, Any]:
     """The table and the name of its target, which may have come apart, as X and y do."""
     if isinstance(data, str | os.PathLike) or (_is_in_memory(data) and target is None):
         return data, target
-    from .tables.reader import as_frame
+    from ..tables.reader import as_frame
 
     frame = as_frame(data)
     if isinstance(target, str | Integral):

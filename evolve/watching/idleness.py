@@ -1,13 +1,14 @@
 """Telling when slots sit idle, and which setting would help."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from statistics import fmean
 from typing import NamedTuple
 
+from ..errors import Notify
+from ..records import Result
+from ..settings import Settings
 from .heartbeat import Heartbeat
-from .records import Result
-from .settings import Settings
 
 LOW_UTILIZATION, NOTABLE_IDLE_SECONDS = 0.7, 10
 # While a run goes on, only a larger loss is worth a new start.
@@ -34,7 +35,7 @@ def idleness(
         return None
     last_ends = {r.slot: r.finished for r in sorted(trained, key=lambda r: r.finished)}
     end = (max if has_ended else min)(last_ends.values())
-    spans = [(r.finished - r.seconds if r.started is None else r.started, r) for r in trained]
+    spans = [(r.began, r) for r in trained]
     busy = sum(min(result.seconds, max(0, end - start)) for start, result in spans)
     offered = slots * (end - min(start for start, _ in spans))
     if busy >= LOW_UTILIZATION * offered or offered - busy < NOTABLE_IDLE_SECONDS:
@@ -89,7 +90,7 @@ def _remedy(settings: Settings, slots: int) -> str:
 class IdleWatch:
     """Speaks up once in the course of a long run, when starting anew may still pay."""
 
-    def __init__(self, settings: Settings, heartbeat: Heartbeat, say: Callable[[str], None]):
+    def __init__(self, settings: Settings, heartbeat: Heartbeat, say: Notify):
         self._settings, self._heartbeat, self._say = settings, heartbeat, say
         self._due: float = FEWEST_GENERATIONS
 

@@ -2,13 +2,13 @@
 
 import shlex
 
-from .deeppavlov import is_pipeline
+from ..deeppavlov import is_pipeline
+from ..saved_run import SavedRun
+from ..settings import flag, names_in
+from ..store import Manifest
+from ..survivors import scorer_of
+from ..units import span
 from .progress import Status
-from .run import Run
-from .settings import flag, names_in
-from .store import Manifest
-from .survivors import scorer_of
-from .units import span
 
 _ENDINGS: dict[str | None, str] = {
     "exhausted": "the space is exhausted: every possible config has been trained",
@@ -24,7 +24,7 @@ def _scores(scores: dict[str, float]) -> str:
     return ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
 
 
-def ensemble_lines(run: Run) -> list[str]:
+def ensemble_lines(run: SavedRun) -> list[str]:
     ensemble = run.ensemble
     if ensemble is None:
         return []
@@ -39,7 +39,7 @@ def guess_lines(manifest: Manifest) -> list[str]:
     return [f"Guess     always {guess['always']}: {_scores(guess['scores'])}"] if guess else []
 
 
-def test_lines(run: Run) -> list[str]:
+def test_lines(run: SavedRun) -> list[str]:
     tested, metric = run.test_scores, scorer_of(run.settings)
     lines = [f"Test      {label}: {_scores(scores)}" for label, scores in tested.items()]
     if metric and any(metric not in scores for scores in tested.values()):
@@ -47,7 +47,7 @@ def test_lines(run: Run) -> list[str]:
     return lines
 
 
-def ending(run: Run) -> str:
+def ending(run: SavedRun) -> str:
     ended_by = run.state.ended_by
     if ended_by in ("exhausted", "generations") and run.settings.strategy == "replay":
         return "the schedule was replayed" if ended_by == "generations" else "it cannot go further"
@@ -57,7 +57,7 @@ def ending(run: Run) -> str:
     return _ENDINGS.get(ended_by, f"the {ended_by} limit was reached")
 
 
-def result_lines(run: Run) -> list[str]:
+def result_lines(run: SavedRun) -> list[str]:
     if not run.has_winner:
         return []
     metric = run.settings.metric or "score"
@@ -72,7 +72,7 @@ def result_lines(run: Run) -> list[str]:
     return [*guess_lines(run.manifest), *lines, *ensemble_lines(run)]
 
 
-def next_steps(run: Run) -> dict[str, str]:
+def next_steps(run: SavedRun) -> dict[str, str]:
     """The commands that make sense now, by what they are for."""
     store, settings, ended_by = run.store, run.settings, run.state.ended_by
     steps = {}
@@ -80,7 +80,7 @@ def next_steps(run: Run) -> dict[str, str]:
         steps["Predict"] = f"{store.command('predict')} DATA --out predictions.csv"
     if run.has_winner and is_pipeline(run.best.config):
         steps["Use it"] = (
-            f"python -m deeppavlov interact {shlex.quote(f'{store.shown}/best_model.json')}"
+            f"python -m deeppavlov interact {shlex.quote(f'{store.shown}/{store.best_model.name}')}"
         )
     is_replay = settings.strategy == "replay"
     if run.has_winner and len(run.schedule) > 1 and not is_replay:
@@ -93,7 +93,7 @@ def next_steps(run: Run) -> dict[str, str]:
     return steps
 
 
-def _more_of(run: Run, limit: str) -> str:
+def _more_of(run: SavedRun, limit: str) -> str:
     """Twice the limit, as an example."""
     doubled = 2 * run.settings.limits.get(limit, 0)
     if limit == "target_score" or not 0 < doubled < 1e12:
@@ -105,7 +105,7 @@ def in_columns(entries: dict[str, str]) -> list[str]:
     return [f"{label:<10}{text}" for label, text in entries.items()]
 
 
-def summary(run: Run) -> list[str]:
+def summary(run: SavedRun) -> list[str]:
     status, store = Status.of(run.records.values()), run.store
     return [
         f"Ended after {status.evaluations} evaluations{status.remarks} "

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .config import locate
-from .errors import ConfigError, bad_value
-from .records import Individual, Population, Result, Start
-from .settings import SCORING, names_in
-from .space import Space
-from .space.genes import Values
-from .store import Manifest, ModelFolder, PopulationFolder, RunFolder
-from .store.files import DamagedFile, Notify
-from .strategies import Constraint
+from ..config import locate
+from ..errors import ConfigError, Notify, bad_value, silent
+from ..records import Individual, Population, Result, Start
+from ..settings import SCORING, names_in
+from ..space import Space
+from ..space.genes import Values
+from ..store import Manifest, ModelFolder, PopulationFolder, RunFolder
+from ..store.files import DamagedFile
+from ..strategies import Constraint
 
 # A population keeps these settings, and a restart takes those that it is not given.
 INHERITED = [
@@ -66,7 +66,7 @@ def is_asked_for(given: dict[str, Any]) -> bool:
 def completed(given: dict[str, Any], folders: Sequence[Path], out_is_own: bool) -> dict[str, Any]:
     """The settings that were `given`, with those of the saved population."""
     folder, number = _find(given, folders), given.get("start_from_population")
-    population = folder.read(lambda _: None)
+    population = folder.read(silent)
     saved_as = population.members[0].population if population else folder.number
     if number is not None and saved_as not in (None, number):
         problem = f"but {folder.path} is population {saved_as}. Give that number, or leave it out."
@@ -99,7 +99,7 @@ def _training(
     try:
         result = model.read_training()
         if member.is_elite:
-            origin = ModelFolder(folder.path.parent / member.trained_in)
+            origin = folder.origin(member)
             if result and origin.read_result() == result:
                 return origin, result
     except DamagedFile as damage:

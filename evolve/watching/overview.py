@@ -3,33 +3,35 @@
 import os
 import time
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
-from .failures import by_cause
+from ..failures import by_cause
+from ..saved_run import SavedRun, Trained
+from ..store import RunFolder
+from ..units import span
 from .heartbeat import is_alive
 from .idleness import Idleness, idleness
 from .progress import Status, doing_in_words
-from .run import Run, Trained, load
 from .summary import ending, in_columns, next_steps, result_lines
-from .units import span
 
 MOST_CAUSES_SHOWN = 10
 
 
 def status(run: str | os.PathLike[str]) -> dict[str, Any]:
     """What `evolve status --json` prints, for a live, stopped or finished run."""
-    return overview(load(run))
+    return overview(SavedRun(RunFolder(Path(run))))
 
 
 def _individual(trained: Trained | None) -> dict[str, Any] | None:
     return {key: getattr(trained, key) for key in ("name", "score", "params")} if trained else None
 
 
-def _has_ended(slot: dict[str, Any], run: Run) -> bool:
+def _has_ended(slot: dict[str, Any], run: SavedRun) -> bool:
     return (slot["individual"] or "").partition(" ")[0] in run.records
 
 
-def _slots(run: Run, live: dict[str, Any] | None, age: float) -> list[dict[str, Any]]:
+def _slots(run: SavedRun, live: dict[str, Any] | None, age: float) -> list[dict[str, Any]]:
     """Those of a live run, or else those that it has used."""
     trained = [result for result in run.records.values() if not result.reused_from]
     counts = Counter((result.slot, result.device) for result in trained)
@@ -53,7 +55,7 @@ def _slots(run: Run, live: dict[str, Any] | None, age: float) -> list[dict[str, 
     ]
 
 
-def overview(run: Run) -> dict[str, Any]:
+def overview(run: SavedRun) -> dict[str, Any]:
     state, results = run.state, run.records.values()
     live = state.live if is_alive(run.store, state) else None
     age = max(0.0, time.time() - live["at"]) if live else 0.0
@@ -99,7 +101,7 @@ def overview(run: Run) -> dict[str, Any]:
     }
 
 
-def idleness_of(run: Run, view: dict[str, Any]) -> Idleness | None:
+def idleness_of(run: SavedRun, view: dict[str, Any]) -> Idleness | None:
     """`view` is its overview."""
     has_ended = run.state.has_finished and run.state.ended_by != "time"
     return idleness(run.settings, run.records.values(), view["slot_count"], has_ended)
@@ -114,7 +116,7 @@ def _slot_line(slot: dict[str, Any]) -> str:
     return f"  {slot['slot']:<3} {slot['device']}  {'; '.join(parts)}"
 
 
-def status_lines(run: Run) -> list[str]:
+def status_lines(run: SavedRun) -> list[str]:
     view = overview(run)
     process, left = view["process"], view["seconds_left"]
     where = f"process {process['pid']} on {process['host']}" if process else ending(run)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError
-from .functions import Function, describe, load_function
-from .space import Space
-from .store import Manifest, RunFolder
-from .strategies import Constraint, anything
+from ..errors import InputError, silent
+from ..functions import Function, describe, load_function
+from ..space import Space
+from ..store import Manifest, RunFolder
+from ..strategies import Constraint, anything
 
 
 def constraint_of(manifest: Manifest, given: Function | None) -> Constraint:
@@ -39,9 +39,9 @@ def refuse_forbidden(folder: RunFolder, manifest: Manifest, allows: Constraint) 
     if not manifest.settings.constraint:
         return
     space = Space(manifest.config)
-    for population in (each.read(lambda _: None) for each in folder.populations().values()):
+    for population in (each.read(silent) for each in folder.populations().values()):
         for member in population.members if population else []:
-            if not allows(space.config(space.genome(member.genes))):
+            if not allows(space.config_of(member.genes)):
                 raise InputError(
                     f"The constraint now forbids {member.name} of {folder.shown}. Undo the change, "
                     f"or give another --out with --initial {folder.shown} to keep what it allows."

@@ -8,9 +8,9 @@ from typing import Any
 
 import psutil
 
-from .limits import Clock
-from .pool.jobs import Activity, Pool
-from .store import RunFolder, State
+from ..limits import Clock
+from ..pool.jobs import Activity, Pool
+from ..store import RunFolder, State
 
 # The state is written when the slots have changed, but neither more nor less often than this.
 QUICKEST_SECONDS, SLOWEST_SECONDS = 0.5, 10.0

@@ -3,11 +3,11 @@
 import math
 from dataclasses import replace
 
-from .ensemble import Probabilities
-from .ensemble.scorers import apply_scorer, scorer_names, scores_of
-from .errors import bad_value, nearest, one_line
-from .plugins import Data
-from .settings import Settings
+from ..ensemble import Probabilities
+from ..ensemble.scorers import apply_scorer, scorer_names, scores_of
+from ..errors import bad_value, nearest, one_line
+from ..plugins import Data
+from ..settings import Settings
 
 
 def _check_scorer(metric: str, data: Data) -> None:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self, TextIO
 
+from ..ensemble import Ensemble
+from ..failures import cause
+from ..pool.jobs import Activity
+from ..records import Result
+from ..units import amount, span
 from .displays import Display, open_display
-from .ensemble import Ensemble
-from .failures import cause
-from .pool.jobs import Activity
-from .records import Result
-from .units import amount, span
 
 # A plain log gets a line within a slow generation too, but no more often than this.
 HEARTBEAT_SECONDS = 30

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..config import locate, plain, read_file
+from ..errors import ConfigError, Notify, bad_value, in_file
+from ..records import Ranking, Result, Start
+from ..schema import join
+from ..settings import OBJECTIVES, SCORING
+from ..space import Space
+from ..store import Manifest, RunFolder
+from ..strategies import Constraint
+from ..survivors import survivors
 from .code_prints import first_change
-from .config import locate, plain, read_file
-from .errors import ConfigError, bad_value, in_file
-from .manifests import Change, differences
-from .records import Ranking, Result, Start
-from .schema import join
-from .settings import OBJECTIVES, SCORING
-from .space import Space
-from .store import Manifest, RunFolder
-from .store.files import Notify
-from .strategies import Constraint
-from .survivors import survivors
+from .continuing import Change, differences
 
 
 def starts(manifest: Manifest, allows: Constraint, notify: Notify) -> list[Start]:
@@ -100,7 +99,7 @@ def _from_run(
     genes: dict[str, dict[str, float]] = {}
     valid: list[Result] = []
     for result in scored:
-        config = old_space.config(old_space.genome(result.genes))
+        config = old_space.config_of(result.genes)
         built = space.config(genome := space.closest(config))
         if allows(built):
             genes[result.name] = space.named(genome)
@@ -124,8 +123,7 @@ def _from_run(
         f"Initial   {len(valid)} of the {len(results)} results of {folder.shown} are reused"
         + (f", and {len(lost)} whose weights are gone are trained again" if lost else "")
     )
-    members = [results[name] for name in folder.last_members() if name in results]
-    kept = {result.name for result in survivors(settings, valid, members)}
+    kept = {result.name for result in survivors(settings, valid, folder.last_members(), results)}
     return [Start(genes[name]) for name in lost] + [
         Start(genes[r.name], str(folder.model(r.name).path), r.score, with_weights=r.name in kept)
         for r in valid

@@ -1,0 +1,1 @@
+"""From what a user gives to the manifest of a run, new or continued."""
