@@ -79,7 +79,7 @@ def stacked(images, y, mixed=True, together=None):
             trainer.Team([trainer.Member(np.arange(IMAGES), i)], Optimizer(1e-3), Schedule(), steps)
             for i in range(MEMBERS)
         ]
-        trainer.train(stack, teams, BATCH, steps, lambda step: [0.0] * MEMBERS)
+        trainer.train(stack, teams, BATCH, steps, lambda step, due: [0.0] * len(due))
         assert parameters.isfinite().all()
 
     return train

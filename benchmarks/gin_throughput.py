@@ -115,7 +115,7 @@ def ours(data, kind, units, device):
     def train(epochs):
         steps, rows = epochs * math.ceil(len(graphs) / BATCH), np.arange(len(graphs))
         team = trainer.Team([trainer.Member(rows, 0)], Optimizer(1e-3), Schedule(), steps)
-        trainer.train(stack, [team], BATCH, steps, lambda step: [0.0])
+        trainer.train(stack, [team], BATCH, steps, lambda step, due: [0.0] * len(due))
         assert stack.parameters.isfinite().all()
 
     return train

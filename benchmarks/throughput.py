@@ -61,7 +61,7 @@ def train_stack(x, y, width, depth, batch_size, steps, seeds, teams):
         for i in range(teams)
     ]
     stack = MlpStack(mlp, x, y, batch_size, seeds)
-    trainer.train(stack, groups, batch_size, steps, lambda step: [0.0] * teams)
+    trainer.train(stack, groups, batch_size, steps, lambda step, due: [0.0] * len(due))
     assert stack.parameters.isfinite().all()
     return stack.parameters
 

@@ -1,7 +1,8 @@
 """The functions that start or change a run.
 
 `settings` are the fields of `Settings`. `progress` is a stream, True for standard error, or False.
-`report` says whether the run ends by writing its report.
+`report` says whether the run ends by writing its report. With `accept_edits`, a run goes on
+although the code of its objective has changed.
 """
 
 import inspect
@@ -16,7 +17,7 @@ from typing import Any, TextIO
 
 from .config import Config, read_config
 from .cross_validation import save_winner, verdict, with_folds
-from .errors import InputError, silent
+from .errors import InputError, in_file, silent
 from .finishing import save_report, save_test_outcome
 from .functions import Function, refuse_search_on_import, spec_of
 from .plugins import Data
@@ -100,6 +101,7 @@ def run_config(
     config: Mapping[str, Any] | PathLike,
     *,
     assignments: Iterable[str] = (),
+    accept_edits: bool = False,
     progress: TextIO | bool = True,
     report: bool = True,
     **settings: Any,
@@ -108,7 +110,7 @@ def run_config(
 
     `assignments` like "layers.0.units=64" change it first.
     """
-    session = _session(progress, writes_report=report)
+    session = _session(progress, accept_edits=accept_edits, writes_report=report)
     loaded = _take_functions(session, read_config(config, assignments), settings)
     return _run(session, loaded, settings)
 
@@ -119,6 +121,7 @@ def paramsearch(
     folds: int | str | None = None,
     search_type: str = "grid",
     assignments: Iterable[str] = (),
+    accept_edits: bool = False,
     progress: TextIO | bool = True,
     report: bool = True,
     **settings: Any,
@@ -127,7 +130,10 @@ def paramsearch(
 
     `folds`, a number or "loo", cross-validates each. `search_type` may also be random or genetic.
     """
-    session, original = _session(progress, writes_report=report), read_config(config, assignments)
+    session, original = (
+        _session(progress, accept_edits=accept_edits, writes_report=report),
+        read_config(config, assignments),
+    )
     loaded = _take_functions(session, original, settings)
     settings["strategy"] = one_of("grid", "random", "genetic")("--search_type", search_type)
     if folds is not None:
@@ -175,12 +181,15 @@ def resume(
     run: PathLike,
     *,
     retry_failed: bool = False,
+    accept_edits: bool = False,
     progress: TextIO | bool = True,
     report: bool = True,
     **settings: Any,
 ) -> Run:
     """Go on with a run, with other limits or slots if given. Limits count the whole run."""
-    session = _session(progress, retry_failed=retry_failed, writes_report=report)
+    session = _session(
+        progress, retry_failed=retry_failed, accept_edits=accept_edits, writes_report=report
+    )
     folder = RunFolder(Path(run))
     manifest = folder.read_manifest()
     ended_by = folder.read_state(silent).ended_by
@@ -206,8 +215,10 @@ def replay(run: PathLike, *, progress: TextIO | bool = True, **settings: Any) ->
     manifest = old.store.read_manifest()
     saved = manifest.settings if "gpus" in given else session.without_absent_gpus(manifest.settings)
     manifest = replace(manifest, settings=replace(saved, **given))
-    line = lineage(old.records[old.best.name], old.records)
-    return session.replay(old.store, replaying(manifest, line))
+    manifest = replaying(manifest, lineage(old.records[old.best.name], old.records))
+    with in_file(old.store.shown):
+        manifest.settings.check()
+    return session.replay(old.store, manifest)
 
 
 def select_ensemble(
@@ -220,13 +231,13 @@ def select_ensemble(
         manifest = folder.read_manifest()
         overrides = {"ensemble": ensemble, "ensemble_size": ensemble_size}
         settings = adjusted(manifest.settings, overrides, None)
-        folder.write_manifest(replace(manifest, settings=settings))
-        selected = Run(folder).select()
+        selected = Run(folder).select(settings)
         if selected is None and settings.ensemble != "off":
             raise InputError(
                 f"No individual of {folder.shown} has saved predictions, so there is no ensemble. "
                 "Call trial.save_predictions in the objective."
             )
+        folder.write_manifest(replace(manifest, settings=settings))
         folder.write_ensemble(selected)
         updated = Run(folder)
         save_test_outcome(updated)

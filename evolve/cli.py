@@ -33,7 +33,7 @@ DATA_FLAGS = {
     "numeric": "a column to take as numbers",
     "text": "a column to take as free text",
     "folds": "how many, or loo (default: 5, and one hold-out above 20,000 rows)",
-    "group": "a column whose rows must stay on one side of every split",
+    "group": "a column whose rows stay on one side of every split, or none to split at random",
     "order": "a column of dates or numbers, or 'rows'; the latest rows are held out",
     **READING_FLAGS,
 }
@@ -61,26 +61,16 @@ def _replay(arguments: Arguments) -> None:
 
 
 def _predict(arguments: Arguments) -> None:
-    from .store.files import replacing, write_csv
+    from .prediction_file import check_destination, write_predictions
 
     data, out = Path(arguments["data"]), arguments["out"]
-    if out and out.resolve() == data.resolve():
-        raise InputError(f"--out would overwrite the data in {data}. Give another name.")
-    if out and out.suffix.lower() in (".gz", ".tsv", ".xlsx", ".parquet", ".json"):
-        raise InputError(f"--out is {out}, but predictions are written as CSV. End it in .csv.")
+    check_destination(out, [data])
     run = evolve.load(arguments["run"], arguments["predict"])
+    check_destination(out, map(Path, run.manifest.sources))
     reading = {name: arguments[name] for name in READING_FLAGS if arguments[name]}
-    frame = run.predict(data, best=arguments["best"], **reading)
-    rows = frame.itertuples(index=False, name=None)
-    if out is None:
-        write_csv(sys.stdout, frame.columns, rows)
-        return
-    out.parent.mkdir(parents=True, exist_ok=True)
-    # Replacing a device or a link, such as /dev/stdout, would destroy it.
-    special = out.is_symlink() or (out.exists() and not out.is_file())
-    with out.open("w", encoding="utf-8") if special else replacing(out) as file:
-        write_csv(file, frame.columns, rows)
-    print(f"Wrote {len(frame):,} predictions to {out}", file=sys.stderr)
+    count = write_predictions(run.predict_in_parts(data, arguments["best"], **reading), out)
+    if out:
+        print(f"Wrote {count:,} predictions to {out}", file=sys.stderr)
 
 
 def _status(arguments: Arguments) -> None:
@@ -214,6 +204,10 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         "--retry-failed", action="store_true", help="train failed individuals again"
     )
     _add_settings(resume, ADJUSTABLE)
+    for each in (run, paramsearch, resume):
+        each.add_argument(
+            "--accept-edits", action="store_true", help="go on although your code has changed"
+        )
     predict.add_argument(
         "data", metavar="DATA", help="a table, images or graphs, like those used in training"
     )

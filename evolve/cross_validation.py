@@ -3,7 +3,7 @@
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from .commands.arguments import located
 from .config import Config, bundled_configs, locate
 from .errors import ConfigError, InputError, in_file, one_line
 from .run import Run
-from .schema import LEAVE_ONE_OUT
+from .schema import LEAVE_ONE_OUT, parse
 from .settings import Settings
 from .space import Space
 from .store.files import config_json, to_json, write_json
@@ -42,7 +42,8 @@ def _rows_of_tables(config: Config) -> int:
         )
     keys = [key for key in ("train", "valid") if section.get(key)]
     paths = [locate(f"data.{key}", section[key], config.folders) for key in keys]
-    return sum(len(open_table(path, Wanted(), Reading())) for path in paths)
+    said = {item.name: section[item.name] for item in fields(Reading) if item.name in section}
+    return sum(len(open_table(path, Wanted(), parse(Reading, "data", said))) for path in paths)
 
 
 def with_folds(config: Config, settings: Settings, folds: int | str) -> Config:
@@ -50,7 +51,8 @@ def with_folds(config: Config, settings: Settings, folds: int | str) -> Config:
     if str(folds) == "1":
         raise InputError("--folds is 1, but it takes 2 or more, or loo. Without it, valid is used.")
     if settings.model:
-        data = config.body.get("data") or {}
+        if not isinstance(data := config.body.get("data") or {}, dict):
+            return config  # the model says what is wrong with it
         return replace(config, body=config.body | {"data": data | {"folds": folds}})
     if str(folds).lower() == LEAVE_ONE_OUT:
         is_pipeline = deeppavlov.is_pipeline(config.body) and settings.command
@@ -59,14 +61,23 @@ def with_folds(config: Config, settings: Settings, folds: int | str) -> Config:
     return replace(config, settings={**config.settings, "folds": folds})
 
 
+def _is_cut_short(run: Run) -> bool:
+    return (
+        run.settings.strategy == "grid"
+        and len(run.records) < run.space.size
+        and run.state.ended_by != "exhausted"
+    )
+
+
 def save_winner(run: Run, config: Config, is_file: bool) -> Path:
-    """In `config`'s own form, so without the folds. A bundled one is not written beside."""
+    """In `config`'s own form, so without the folds. Only a whole grid replaces an earlier one."""
     space = Space(config.body)
     winner = space.config_of(run.records[run.best.name].genes)
     is_own = is_file and config.folder not in {
         p.resolve().parent for p in bundled_configs().values()
     }
-    path = (config.folder if is_own else run.folder) / f"{Path(config.source).stem}_cvbest.json"
+    folder = config.folder if is_own and not _is_cut_short(run) else run.folder
+    path = folder / f"{Path(config.source).stem}_cvbest.json"
     write_json(path, winner, config_json)
     return path
 
@@ -76,7 +87,8 @@ def verdict(run: Run, path: Path) -> Iterator[str]:
         return one_line(to_json(value))
 
     best = run.best
-    yield f"Winner    {run.settings.metric or 'score'} {best.score:.6g}, with"
+    label = "So far" if _is_cut_short(run) else "Winner"
+    yield f"{label:<10}{run.settings.metric or 'score'} {best.score:.6g}, with"
     yield from (f"          {key} = {spelled(value)}" for key, value in best.params.items())
     yield f"Wrote     {path}"
     scores = [result.scores for result in run.best_first if result.scores]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from .errors import EvolveError
 from .evaluator import Answer, Evaluation
 from .limits import Clock, DefaultTimeout
 from .pool.jobs import Outcome, Pool
@@ -12,6 +13,14 @@ from .records import Result
 from .settings import Settings
 from .tasks import Job
 from .watching.heartbeat import QUICKEST_SECONDS
+
+
+def _edited(edit: str, job: Job) -> EvolveError:
+    return EvolveError(
+        f"{edit}, so the run has stopped before its scores could mix. No finished work is lost. "
+        f"Undo the change and resume or, if the scores still hold, go on with: "
+        f"{job.run.command('resume')} --accept-edits"
+    )
 
 
 class Dispatcher:
@@ -31,19 +40,26 @@ class Dispatcher:
     def results(self, generation: int, show: Callable[[], None]) -> Iterator[Result]:
         """Each result once it is on disk, until `generation` is all back or time is up."""
         deadline = self._clock.deadline(self._settings.time)
-        while self.awaited[generation]:
+        edited: EvolveError | None = None
+        # After an edit, the jobs that began before it are still worth waiting for.
+        while self.awaited.total() if edited else self.awaited[generation]:
             show()
             timeout = (self._settings.timeout or self.default_timeout.seconds) * self._largest_stack
             pause = min(deadline, time.monotonic() + QUICKEST_SECONDS)
             if not (outcome := self._pool.next(pause, timeout)):
                 if pause == deadline:
-                    return
+                    break
             elif outcome.error and len(outcome.job.tasks) > 1:  # find out whose fault it was
                 for task in outcome.job.wanted:
                     self._pool.submit(Job(outcome.job.run, [task], [f"its stack: {outcome.error}"]))
             else:
                 self.awaited -= Counter(task.individual.population for task in outcome.job.wanted)
-                yield from self._record(outcome)
+                if outcome.value and outcome.value.edit:
+                    edited = _edited(outcome.value.edit, outcome.job)
+                else:
+                    yield from self._record(outcome)
+        if edited:
+            raise edited
 
     def _record(self, outcome: Outcome) -> Iterator[Result]:
         job: Job = outcome.job

@@ -52,10 +52,11 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Answer:
-    """An evaluation for each wanted task. A full disk is no fault of theirs, and stops the run."""
+    """An evaluation for each wanted task. A full disk or an `edit` of the code stops the run."""
 
     evaluations: list[Evaluation]
     disk_fault: OSError | None = None
+    edit: str | None = None
 
     @property
     def error(self) -> str | None:
@@ -88,10 +89,16 @@ class Evaluator:
     def start(self, slot: Slot, own_process: bool) -> None:
         self._device = "cpu" if slot.gpu is None else "cuda"
         self._own_process = own_process
+        if own_process:  # so that a split drawn on import is the same in every worker
+            _seed_global_generators(self._settings.seed % 2**32)
+        self._edit = self._loader.edit()
         self._objective = self._loader.load(slot, own_process)
 
     def __call__(self, job: Job) -> Answer:
         """A stack writes to the logs of its first individual."""
+        # A command reads its scripts for each job, and a function only when it is loaded.
+        if edit := self._loader.edit() if self._settings.command else self._edit:
+            return Answer([], edit=edit)
         first = job.run.model(job.wanted[0].individual.name)
         try:
             own = {t.individual.name: self._begin(job.run, t, None, 0) for t in job.wanted}

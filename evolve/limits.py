@@ -28,20 +28,21 @@ class Clock:
 
 
 class DefaultTimeout:
-    """Until one training has worked, nothing says how long is too long, so that one gets a day."""
+    """A training gets a day until a whole generation has shown how long the slow ones take."""
 
     FIRST, LEAST, FACTOR = 86_400.0, 3600.0, 20
 
     def __init__(self) -> None:
-        self._longest: float | None = None
+        self._longest = 0.0
+        self.is_informed = False
 
     def add(self, result: Result) -> None:
         if not result.has_failed:
-            self._longest = max(self._longest or 0, result.seconds)
+            self._longest = max(self._longest, result.seconds)
 
     @property
     def seconds(self) -> float:
-        return self.FIRST if self._longest is None else max(self.LEAST, self.FACTOR * self._longest)
+        return max(self.LEAST if self.is_informed else self.FIRST, self.FACTOR * self._longest)
 
 
 class Stall:

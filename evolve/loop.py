@@ -130,6 +130,7 @@ class Loop:
         trained = self._queued.pop(members[0].population)
         history.add(members, self._results)
         self._stall.add(history)
+        self._dispatcher.default_timeout.is_informed = bool(history.best_first)
         if has_given_up:
             return "failures"
         streak.add([self._results[m.name] for m in members if not m.is_elite])

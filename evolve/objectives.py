@@ -13,6 +13,7 @@ from .functions import Function, load_function, takes_trial, unpickle
 from .plugins import Facts, Stacking, find_model
 from .pool.slots import Slot
 from .settings import Settings
+from .starting.code_prints import CodePrints, first_edit, of_scripts
 from .store import RunFolder
 from .store.files import Arrays
 from .trial import Trial
@@ -27,7 +28,10 @@ def _one_by_one(train: Callable[[Concrete, Trial], Any]) -> Objective:
 
 @dataclass(frozen=True)
 class Loader:
-    """`given` is a function from Python, live or pickled, that the settings cannot name."""
+    """`given` is a function from Python, live or pickled, that the settings cannot name.
+
+    `code` has the prints that the objective's scripts must keep.
+    """
 
     source: str
     settings: Settings
@@ -35,6 +39,10 @@ class Loader:
     facts: Facts
     given: Function | bytes | None
     checks_predict: bool
+    code: CodePrints
+
+    def edit(self) -> str | None:
+        return first_edit(self.code, of_scripts(self.settings, self.folders)) if self.code else None
 
     def moved(self, paths: Mapping[Path, Path]) -> "Loader":
         """For a machine on which the code lies elsewhere."""

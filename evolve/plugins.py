@@ -1,6 +1,6 @@
 """The contract of a built-in model, which the engine finds through the `evolve.models` group."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -67,10 +67,13 @@ class Model(Protocol):
     ) -> Mapping[str, float]:
         """Save weights and held-out predictions, and return the metrics."""
 
-    def encode(self, data: Any, facts: Facts, reading: Mapping[str, Any]) -> Inputs:
+    def encode(
+        self, data: Any, facts: Facts, reading: Mapping[str, Any]
+    ) -> Inputs | Iterator[Inputs]:
         """New rows, from a path or from Python, as the input of a restored model.
 
-        `reading` holds what the user says of this file, such as its encoding.
+        `reading` holds what the user says of this file, such as its encoding. Yielding the rows
+        part by part keeps a long file out of memory.
         """
 
     def restore(

@@ -1,7 +1,7 @@
 """Predicting new data with saved individuals."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,9 @@ class ModelPredictor:
         self._model, self._facts, self._saved = model, facts, saved
         self._restored: dict[str, Callable[[NDArray[Any]], Prediction]] = {}
 
-    def prepare(self, data: Any, reading: Mapping[str, Any]) -> Inputs:
-        return self._model.encode(data, self._facts, reading)
+    def prepare(self, data: Any, reading: Mapping[str, Any]) -> Iterable[Inputs]:
+        encoded = self._model.encode(data, self._facts, reading)
+        return [encoded] if isinstance(encoded, Inputs) else encoded
 
     def predict(self, ensemble: Ensemble, inputs: NDArray[Any]) -> Prediction:
         for member in ensemble.members:
@@ -50,12 +51,12 @@ class FunctionPredictor:
     def __init__(self, function: Function, saved: Saved) -> None:
         self._function, self._saved = function, saved
 
-    def prepare(self, data: Any, reading: Mapping[str, Any]) -> Inputs:
+    def prepare(self, data: Any, reading: Mapping[str, Any]) -> Iterable[Inputs]:
         from . import tables  # pandas is slow to import, and a run does not need it
 
         if isinstance(data, str | os.PathLike) and tables.is_table(Path(data)):
             data = tables.read_typed(Path(data), parse(tables.Reading, "data", reading))
-        return Inputs(data)
+        return [Inputs(data)]
 
     def predict(self, ensemble: Ensemble, data: Any) -> Prediction:
         return ensemble.combine(self._one(ensemble, m.name, data) for m in ensemble.members)

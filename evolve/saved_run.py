@@ -1,6 +1,7 @@
 """Reading a run, finished or not. Nothing here unpickles or writes."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from .predictors import FunctionPredictor, ModelPredictor, inputs_of
 from .records import Ranking, Result
 from .results_table import data_frame, results_table
 from .schedules import Stage, schedule
+from .settings import Settings
 from .space import Space
 from .store import RunFolder, Tested
 from .store.files import DamagedFile, to_json
@@ -108,13 +110,13 @@ class SavedRun:
             saved = None
         if saved and all(member.name in self.records for member in saved.members):
             return saved
-        return self.select()
+        return self.select(self.settings)
 
-    def select(self) -> Ensemble | None:
-        """The ensemble that the settings give for the present survivors."""
+    def select(self, settings: Settings) -> Ensemble | None:
+        """The ensemble that these settings give for the present survivors."""
         members = self.store.last_members()
-        candidates = survivors(self.settings, self.best_first, members, self.records)
-        return Selector(self.store, self.settings, _warn).select(candidates)
+        candidates = survivors(settings, self.best_first, members, self.records)
+        return Selector(self.store, settings, _warn).select(candidates)
 
     def _alone(self, name: str) -> Ensemble:
         """One individual, calibrated on its own held-out predictions."""
@@ -168,14 +170,22 @@ class SavedRun:
         """
         import pandas as pd
 
-        ensemble = (None if best else self.ensemble) or self._best_alone
-        inputs, files = self._predictor.prepare(data, reading)
-        frame = pd.DataFrame(ensemble.columns(self._predictor.predict(ensemble, inputs)))
-        if files:
-            frame.insert(0, "file", files)
+        first, *others = self.predict_in_parts(data, best, **reading)
+        frame = pd.concat([first, *others], ignore_index=True) if others else first
         if isinstance(data, pd.DataFrame | pd.Series) and len(data) == len(frame):
             frame.index = data.index
         return frame
+
+    def predict_in_parts(
+        self, data: Any, best: bool = False, **reading: Any
+    ) -> Iterator["pd.DataFrame"]:
+        """The rows of `predict`. A built-in model holds only a part of a long table at a time."""
+        import pandas as pd
+
+        ensemble = (None if best else self.ensemble) or self._best_alone
+        for inputs, files in self._predictor.prepare(data, reading):
+            columns = ensemble.columns(self._predictor.predict(ensemble, inputs))
+            yield pd.DataFrame({"file": files, **columns} if files else columns)
 
     def held_out(self, ensemble: Ensemble) -> tuple[NDArray[Any], Prediction]:
         """The targets of the selection rows, and what `ensemble` predicts for them."""

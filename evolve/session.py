@@ -28,8 +28,9 @@ from .run import Run
 from .settings import Settings, is_from_python, names_in
 from .space import Space
 from .starting import initial, restart
+from .starting.code_prints import of_scripts
 from .starting.constraints import constraint_of, refuse_forbidden
-from .starting.continuing import continued
+from .starting.continuing import checked_code, continued, with_data_as_read
 from .store import Manifest, RunFolder, State
 from .strategies import Constraint
 from .watching.overview import idleness_of, overview
@@ -83,6 +84,7 @@ class Session:
     predict: Function | None = None
     constraint: Function | None = None
     retry_failed: bool = False
+    accept_edits: bool = False
     writes_report: bool = True
     clock: Clock = field(default_factory=Clock)
 
@@ -92,6 +94,10 @@ class Session:
         folder = RunFolder(out) if out else None
         if folder:
             folder.check_usable()
+        old = folder.read_manifest() if data and folder and folder.holds_run else None
+        if old and (as_read := with_data_as_read(old, manifest)):
+            self.progress.say(f"Data      as evolve {old.versions['evolve-hpo']} read and split it")
+            manifest, data = as_read, None
         for line in data.summary if data else []:
             self.progress.say(line)
         pickled = self._pickled_objective(manifest)
@@ -111,14 +117,14 @@ class Session:
             folder = folder or RunFolder.new(Path(source).stem)
             stack.enter_context(folder.locked())
             if folder.holds_run:
-                manifest = continued(folder, manifest, self.progress.say)
+                manifest = continued(folder, manifest, self.accept_edits, self.progress.say)
                 refuse_forbidden(folder, manifest, allows)
             if data:
                 folder.write_data(data.training, data.test)
-            if pickled:
+            if self.objective:
                 folder.write_pickled("objective", pickled)
-            if self.constraint and (saved := _pickled_if_possible(self.constraint)):
-                folder.write_pickled("constraint", saved)
+            if self.constraint:
+                folder.write_pickled("constraint", _pickled_if_possible(self.constraint))
             return self._run(folder, manifest, allows, pool, slots)
 
     def replay(self, old: RunFolder, manifest: Manifest) -> Run:
@@ -149,6 +155,10 @@ class Session:
                     folder.read_test_data()
             elif is_from_python(manifest.settings.function):
                 pickled = _saved_function(folder, "objective")
+            else:
+                code = of_scripts(manifest.settings, manifest.folders)
+                code = checked_code(folder, manifest, code, self.accept_edits)
+                manifest = replace(manifest, code=code)
             if is_from_python(manifest.settings.constraint):
                 saved = _saved_function(folder, "constraint")
                 advice = f"Start the search again with out={folder.shown!r}."
@@ -181,7 +191,10 @@ class Session:
     ) -> tuple[Pool, list[str]]:
         settings = manifest.settings
         given = (self.objective if settings.workers == 0 else None) or pickled
-        loader = Loader(source, settings, manifest.folders, manifest.facts, given, checks_predict)
+        code = {} if self.accept_edits else of_scripts(settings, manifest.folders)
+        loader = Loader(
+            source, settings, manifest.folders, manifest.facts, given, checks_predict, code
+        )
         stack.enter_context(_stopping_on_signals())
         pool, slots = open_pool(stack, manifest, loader, folder, self.progress.say_once)
         return stack.enter_context(closing(pool)), slots

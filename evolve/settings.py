@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from pathlib import PurePath
 from typing import Any
 
 from .errors import ConfigError, bad_value
@@ -18,6 +19,7 @@ OVERLAPPING_GENERATIONS = 3
 # A copy needs to differ from its donor, and only a little.
 PBT_DEFAULTS = {"mutation_probability": 1.0, "mutation_power": 0.2}
 OBJECTIVES = ("function", "command", "model")
+PROGRAMS = {".py", ".sh", ".bash", ".r", ".jl", ".pl", ".rb", ".js", ".lua", ".m"}
 # If one of these differs between two runs, so may the score of one config.
 SCORING = (*OBJECTIVES, "metric", "direction", "repeats", "folds", "train_partition")
 
@@ -235,7 +237,7 @@ class Settings:
         duration,
         None,
         "slots",
-        "limit per individual (default: 20 times the longest so far, at least an hour)",
+        "limit per individual (default: a day at first, then 20 times the longest)",
     )
     memory: float | None = _setting(
         _memory, None, "slots", "limit per individual with all its processes, like 4GB"
@@ -291,7 +293,9 @@ class Settings:
     def scripts(self) -> list[str]:
         """The names that may be files with the objective's code."""
         file = (self.function or "").rpartition(":")[0]
-        words = [file] if file.endswith(".py") else (self.command or [])[:2]
+        command = self.command or []
+        later = [word for word in command[2:] if PurePath(word).suffix.lower() in PROGRAMS]
+        words = [file] if file.endswith(".py") else command[:2] + later
         return [word for word in words if re.fullmatch(r"[^\n{]{1,250}\.\w{1,4}", word)]
 
     @property

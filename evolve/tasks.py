@@ -125,6 +125,7 @@ class Planner:
         if settings.strategy == "replay":
             stage = self._manifest.starts[member.population - (settings.start_from_population or 0)]
             key = (member.population, stage.seeded_as or 0)
-        sequence = np.random.SeedSequence(settings.seed, spawn_key=key)
-        # Some libraries take only 31 bits.
-        return (sequence.generate_state(settings.repeats * (settings.folds or 1)) >> 1).tolist()
+        # A shuffle by the seed must deal the same folds in every call.
+        sequence = np.random.SeedSequence(settings.seed, spawn_key=() if settings.folds else key)
+        seeds = sequence.generate_state(settings.repeats) >> 1  # some libraries take only 31 bits
+        return seeds.repeat(settings.folds or 1).tolist()

@@ -1,4 +1,4 @@
-"""The classes of images or graphs. Their labels are matched without regard to case."""
+"""The classes of images or graphs. Case counts only where training has both spellings."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -22,7 +22,10 @@ class HasLabels(Protocol):
 
 def classes_of(parts: Sequence[HasLabels], noun: str) -> list[Any]:
     labels = np.concatenate([part.labels for part in parts])
-    classes = list({str(label).casefold(): label for label in np.unique(labels).tolist()}.values())
+    classes = np.unique(parts[0].labels).tolist()
+    known = {str(label).casefold() for label in classes}
+    later = {str(label).casefold(): label for label in np.unique(labels).tolist()}
+    classes = sorted([*classes, *(later[name] for name in later.keys() - known)])
     for part in (part for part in parts if len(part.labels) < MIN_ROWS):
         raise InputError(f"{part.source} has {len(part.labels)} {noun}s. Give {MIN_ROWS} or more.")
     if not 2 <= len(classes) <= min(MAX_LABELS, len(labels) / 2):
@@ -39,7 +42,9 @@ def positions(found: HasLabels, classes: list[Any], noun: str) -> NDArray[np.int
     for label in (label for label in labels if str(label).casefold() not in position):
         advice = nearest(label, map(str, classes))
         raise InputError(f"{found.source}: no training {noun} is of the class '{label}'. {advice}")
-    return np.array([position[str(label).casefold()] for label in labels])[inverse]
+    exact = {str(label): index for index, label in enumerate(classes)}
+    found_at = [exact.get(str(label), position[str(label).casefold()]) for label in labels]
+    return np.array(found_at)[inverse]
 
 
 def task_line(classes: list[Any]) -> str:

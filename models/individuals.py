@@ -89,9 +89,10 @@ def train(
     ]
     best: list[tuple[float, Check | None]] = [(math.inf, None)] * len(trials)
 
-    def validate(step: int) -> list[float]:
-        losses = []
-        for index, (trial, check) in enumerate(zip(trials, setup.check(), strict=True)):
+    def validate(step: int, due: Sequence[int]) -> list[float]:
+        losses, checks = [], setup.check()
+        for index in due:
+            trial, check = trials[index], checks[index]
             metric = trial.metric or loss_name
             scores = scores_of(check.held_out, setup.y, metric)
             seen = scores_of(check.seen, setup.seen_y, metric)

@@ -1,7 +1,6 @@
 """A share of the rows as the test set, for data that comes without one."""
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from evolve.errors import bad_value
 from evolve.schema import text
 
 from .classes import MIN_ROWS
+from .copies import Units, mean_by_unit
 
 SYNTHETIC_TEST_SHARE = 0.2
 
@@ -39,11 +39,12 @@ def draw_share(y: NDArray[Any], share: float, seed: int) -> NDArray[np.bool_]:
     return drawn
 
 
-def draw_from_parts(ys: Sequence[NDArray[Any]], share: float, seed: int) -> list[NDArray[np.bool_]]:
-    """`draw_share` over the rows of all train files, which must each keep enough to train on."""
-    drawn = draw_share(np.concatenate(ys), share, seed)
-    masks = np.split(drawn, np.cumsum(list(map(len, ys)))[:-1])
-    if (left := min((~mask).sum() for mask in masks)) < MIN_ROWS:
+def draw_from_parts(
+    y: NDArray[Any], units: Units, part: NDArray[np.intp], share: float, seed: int
+) -> NDArray[np.bool_]:
+    """`draw_share` over all train files. Each `part` must keep enough rows to train on."""
+    drawn = draw_share(mean_by_unit(y, units), share, seed)[units]
+    if (left := int(np.bincount(part, ~drawn).min())) < MIN_ROWS:
         problem = f"which leaves {left} to train on. Lower it, so that {MIN_ROWS} or more are left."
         raise bad_value("data.test", share, problem)
-    return masks
+    return drawn

@@ -125,14 +125,14 @@ def train(
     teams: Sequence[Team],
     batch_size: int,
     check_every: int,
-    validate: Callable[[int], Sequence[float]],
+    validate: Callable[[int, Sequence[int]], Sequence[float]],
     gives_up: Callable[[], bool] = lambda: False,
 ) -> list[Outcome]:
     """Train each team to its own end, and leave it with the weights of its best check.
 
-    `validate(step)` gives each team's loss. One step is chosen for a whole team: choosing for each
-    fold on its own held-out rows would flatter their score. `gives_up()` may end the training
-    after a check.
+    `validate(step, teams)` gives the losses of the teams at these positions. One step is chosen for
+    a whole team: choosing for each fold on its own held-out rows would flatter their score.
+    `gives_up()` may end the training after a check.
     """
     sizes = [len(team.members) for team in teams]
     parameters, device = stack.parameters, stack.parameters.device
@@ -156,10 +156,9 @@ def train(
                 stack.backward(rows)
                 optimizer.step(index)
             step = end
-            if due := [state for state in active if step in (next_check, state.team.steps)]:
-                for state, loss in zip(states, validate(step), strict=True):
-                    if state in due:
-                        state.check(step, loss)
+            if due := [states.index(s) for s in active if step in (next_check, s.team.steps)]:
+                for index, loss in zip(due, validate(step, due), strict=True):
+                    states[index].check(step, loss)
                 if any(state.active for state in states) and gives_up():
                     for state in (state for state in states if state.active):
                         state.end(step)

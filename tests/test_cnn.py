@@ -83,7 +83,7 @@ def test_a_stacked_member_matches_torch_training_it_alone(
         )
         for seed, own in enumerate(settings)
     ]
-    trainer.train(stack, teams, BATCH, STEPS, lambda step: [0.0] * 3)
+    trainer.train(stack, teams, BATCH, STEPS, lambda step, due: [0.0] * len(due))
 
     x = (torch.tensor(IMAGES).permute(0, 3, 1, 2) - 120.0) / 60
     optimizer = torch.optim.AdamW(network.parameters(), 0.01, (0.8, 0.95), 1e-3, decay)
@@ -184,7 +184,7 @@ def test_an_archive_equals_its_folder_whatever_else_lies_in_it(form):
     assert_same(data, read("clean"))
     assert_same(data, read("clean/train", test="clean/test"))
     assert (data.facts["classes"], data.facts["shape"]) == (["cat", "dog"], [8, 12, 3])
-    assert "2 file(s) that are not images" in data.summary[-1]
+    assert "2 file(s) that are not images" in str(data.summary)
 
 
 def test_a_test_share_takes_its_part_of_each_class_out_of_the_training_images():
@@ -280,3 +280,24 @@ def test_cifar_10_is_read_whole(real_data):
     assert data.training["inputs"].shape == (50_000, 32, 32, 3)
     assert list(np.bincount(data.test["y"])) == [1000] * 10
     assert list(np.bincount(data.training["y"][data.training["fold"] == 0])) == [200] * 10
+
+
+def test_copies_of_an_image_never_cross_a_split():
+    images = np.random.default_rng(0).integers(256, size=(60, 4, 4), dtype=np.uint8)
+    y = np.arange(60) % 2
+    np.savez("twice.npz", x=np.tile(images, (2, 1, 1)), y=np.tile(y, 2))
+    data = read("twice.npz", test=0.2)
+    inputs, fold = data.training["inputs"], data.training["fold"]
+    parts = [
+        {*map(bytes, own)} for own in (inputs[fold < 0], inputs[fold == 0], data.test["inputs"])
+    ]
+    assert sum(map(len, parts)) == 60
+    np.savez("both.npz", x_train=images[:50], y_train=y[:50], x_test=images[40:], y_test=y[40:])
+    data = read("both.npz")
+    assert (len(data.training["y"]), len(data.test["y"])) == (40, 20)
+
+
+def test_class_folders_that_differ_only_in_case_are_two_classes():
+    write_images("letters", names=("a", "A", "b"))
+    data = read("letters")
+    assert (data.facts["classes"], set(data.training["y"])) == (["A", "a", "b"], {0, 1, 2})

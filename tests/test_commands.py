@@ -205,3 +205,9 @@ def test_a_wrong_command_can_be_replaced_and_equal_scores_are_pointed_out():
     assert "printed no line" in cli(*start, "echo", "x={x}", status=1).stderr
     assert "All 8 individuals scored 7" in cli(*start, "echo 7").stdout
     assert "different run" in cli(*start, "echo", "{x}", status=2).stderr
+
+
+def test_a_misspelt_metric_does_not_take_a_stray_number_for_the_score():
+    Path("out").write_text('215\n{"val_loss": 0.3}\n')
+    with pytest.raises(BadScore, match="val_loss"):
+        score_of(final_score(Path("out"), "valid_loss", False), "valid_loss")

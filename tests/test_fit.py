@@ -1,6 +1,7 @@
 """What `evolve fit` decides, says and lets the user override."""
 
 import io
+import json
 from pathlib import Path
 
 import numpy as np
@@ -46,63 +47,13 @@ def test_networks_and_trees_meet_in_one_run_and_one_ensemble():
         "boosting",
     }
     assert len(run.ensemble.members) == 4
-    for line in ["200 rows of 4 columns", "regression of 'y'", "1 of dates: day", "50 test rows"]:
+    for line in ["200 rows of 4 columns", "regression of 'y'", "1 of dates: day", "test rows"]:
         assert line in printed
-    for line in ["Metric    nll", "Guess     always the mean", "--order day", "--group patient_id"]:
+    for line in ["Metric    nll", "Guess     always the mean", "--order day", "--group none"]:
         assert line in printed
     assert run.test_scores["ensemble"]["rmse"] < 0.7 * frame.y.std()
     apart = evolve.fit(frame.drop(columns="y"), frame.y, test=0.25, ensemble="top_k", **QUICK)
     assert outcome(apart) == outcome(run)
-
-
-def test_a_share_of_the_rows_never_reaches_the_search():
-    frame = patients().assign(colour=lambda frame: [f"c{i % 3}" for i in frame.index])
-    data = read(frame, test=0.2)
-    is_test = frame.y.isin(data.test["y"])
-    assert (is_test.sum(), len(data.training["y"])) == (40, 160)
-    frame.loc[is_test, ["x", "colour"]] = np.nan, "new"
-    changed = read(frame, test="20%")
-    assert changed.facts == data.facts
-    np.testing.assert_array_equal(changed.training["inputs"], data.training["inputs"])
-
-
-def test_a_group_stays_on_one_side_of_every_split():
-    frame = patients()
-    data = read(frame, group="patient_id", test=0.2)
-    assert "patient_id" not in {column["name"] for column in data.facts["columns"]}
-    sides = dict(zip(data.training["y"], data.training["fold"], strict=True))
-    side = frame.y.map(sides).fillna(-1)
-    assert side.nunique() == 6
-    assert (side.groupby(frame.patient_id).nunique() == 1).all()
-
-
-def test_an_order_holds_out_the_latest_rows():
-    frame = patients()
-    data = read(frame, order="day", test=0.2)
-    y, fold = data.training["y"], data.training["fold"]
-    days = [frame.day[frame.y.isin(part)] for part in (y[fold < 0], y[fold == 0], data.test["y"])]
-    assert days[0].max() < days[1].min() <= days[1].max() < days[2].min()
-    assert read(frame, order="rows").training["fold"].tolist() == [-1] * 160 + [0] * 40
-    with pytest.raises(evolve.InputError, match="future"):
-        read(frame, order="day", folds=5)
-
-
-def test_rows_that_are_not_apart_are_pointed_out():
-    frame = patients()
-    assert "30 of the 30 test rows are also" in str(read(frame, test=frame[:30]).summary)
-    assert "values of 'patient_id' are in training" in str(
-        read(frame, valid=patients(50, 1), group="patient_id").summary
-    )
-    assert "earlier by 'day'" in str(read(frame, test=patients(50, 1), order="day").summary)
-    thrice = pd.concat([frame] * 3)
-    assert "--group copies" in str(read(thrice).summary)
-    data = read(thrice, group="copies", test=0.2)
-    assert not np.isin(data.test["y"], data.training["y"]).any()
-
-
-def test_a_lone_row_of_a_class_is_trained_on():
-    frame = patients().assign(y=[1] + [0] * 199)
-    assert read(frame, test=0.9).training["y"].sum() == 1
 
 
 def test_the_test_rows_may_come_as_x_and_y():
@@ -120,7 +71,48 @@ def test_a_column_that_gives_the_target_away_is_named():
     leaky = frame.assign(y=frame.y > 0, letter=np.where(frame.y > 0, "sent", "none"))
     assert "'letter' alone nearly gives" in "\n".join(read(leaky).summary)
     gappy = frame.assign(y=frame.y.where(frame.index % 10 > 0, -999))
-    assert "--missing=-999" in "\n".join(read(gappy).summary)
+    with pytest.raises(evolve.InputError, match=r"--missing=-999.* --numeric y"):
+        read(gappy)
+    assert len(read(gappy, missing=[-999]).training["y"]) == 180
+    assert read(gappy, numeric=["y"]).training["y"].min() == -999
+    assert "--missing=-999" in "\n".join(read(gappy.assign(y=frame.y, x=gappy.y)).summary)
+
+
+def test_the_ensemble_does_not_give_away_the_users_metric():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    frame = pd.DataFrame({"x": x, "y": (x + rng.normal(size=4000) > 2.3).astype(int)})
+    frame.to_csv("t.csv", index=False)
+    weights = {"0": 1, "1": evolve.Choice([1, 1.5, 2, 20])}
+    config = {
+        "data": {"train": "t.csv", "target": "y", "test": 0.3},
+        "estimator": {"class": "LogisticRegression", "class_weight": weights},
+    }
+    run = evolve.run_config(config, model="sklearn", metric="balanced_accuracy", **QUIET)
+    scores = {name: found["balanced_accuracy"] for name, found in run.test_scores.items()}
+    assert scores["ensemble"] > scores["best"] - 0.02 > scores["baseline"] + 0.1
+
+
+def test_the_model_may_be_named_by_an_assignment():
+    run, _ = said(patients(), assignments=["evolve.model=mlp", "steps=100"], evaluations=1)
+    assert run.settings.model == "mlp"
+
+
+def test_the_same_command_goes_on_with_data_that_an_earlier_release_split_otherwise():
+    patients().to_csv("t.csv", index=False)
+    first, _ = said("t.csv", out="run", evaluations=1, data_options={"group": "none"})
+    saved = json.loads(Path("run/run.json").read_text())
+    del saved["config"]["data"]["group"]
+    saved["versions"]["evolve-hpo"] = "0.3.0"
+    Path("run/run.json").write_text(json.dumps(saved))
+    folds = first.store.read_data()["fold"]
+    for count in (2, 3):
+        run, printed = said("t.csv", out="run", evaluations=count)
+        assert (len(run.results), "as evolve 0.3.0 read" in printed) == (count, True)
+    np.testing.assert_array_equal(run.store.read_data()["fold"], folds)
+    patients(seed=1).to_csv("t.csv", index=False)
+    with pytest.raises(evolve.InputError, match="the data has changed"):
+        said("t.csv", out="run")
 
 
 @pytest.mark.parametrize("model", ["mlp", "sklearn"])

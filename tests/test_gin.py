@@ -147,7 +147,7 @@ def test_a_stacked_member_matches_pytorch_geometric_training_it_alone(device, ki
         trainer.Team([trainer.Member(np.arange(24), 0)], own, Schedule("constant", warmup=0), 4)
         for own in settings
     ]
-    trainer.train(stack, teams, 12, 4, lambda step: [0.0] * 2)
+    trainer.train(stack, teams, 12, 4, lambda step, due: [0.0] * len(due))
 
     optimizer = torch.optim.AdamW(usual.parameters(), 0.01, (0.8, 0.95), 1e-3, 0.3)
     for rows in trainer.Batches(teams[1].members[0]).take(48).reshape(4, 12):

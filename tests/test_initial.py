@@ -176,7 +176,7 @@ def test_a_run_with_scores_from_two_versions_of_the_code_is_not_reused():
         search(lambda config: config["z"], out="earlier")
     search(lambda config: config["x"], evaluations=8, out="earlier")
     assert "8 of the 8" in again(PLANE, lambda config: config["x"])[1]
-    search(lambda config: config["y"], evaluations=9, out="earlier")
+    search(lambda config: config["y"], evaluations=9, out="earlier", accept_edits=True)
     assert "code has changed" in again(PLANE, lambda config: config["y"])[1]
 
 

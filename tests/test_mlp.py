@@ -100,9 +100,9 @@ def test_the_score_is_that_of_the_saved_weights_and_test_rows_change_nothing():
 
     facts = json.loads((run.folder / "run.json").read_text())["facts"]
     restored = mlp.restore(run.best.config, run.best.folder / "weights", facts)
-    assert restored(mlp.encode(valid, facts, {}).values).scores(valid.y)["nll"] == pytest.approx(
-        run.best.score, rel=1e-4
-    )
+    assert restored(next(mlp.encode(valid, facts, {})).values).scores(valid.y)[
+        "nll"
+    ] == pytest.approx(run.best.score, rel=1e-4)
     curve = json.loads((run.best.folder / "curves.json").read_text())
     assert min(point["score"] for point in curve) == run.best.score < curve[-1]["score"]
 
@@ -119,7 +119,7 @@ def test_held_out_scores_find_nothing_in_pure_noise():
 def test_changed_data_is_never_mixed_in():
     mixed_table("t.csv", 50, 0)
     evolve.fit("t.csv", "y", evaluations=1, out="run", **QUICK)
-    with pytest.raises(evolve.InputError, match="read or split in another way"):
+    with pytest.raises(evolve.InputError, match="read or split the same files"):
         evolve.fit("t.csv", "y", data_options={"drop": "gappy"}, out="run", **QUICK)
     mixed_table("t.csv", 50, 1)
     with pytest.raises(evolve.InputError, match=r"data has changed .*t\.csv"):

@@ -95,3 +95,36 @@ def test_a_built_in_model_crosses_train_and_valid_rows_together(folds, held_out)
 def test_bad_options(options, expected):
     with pytest.raises(evolve.InputError, match=expected):
         evolve.paramsearch(GRID, function=len, direction="minimize", **options)
+
+
+def test_a_shuffle_by_the_seed_deals_the_same_folds_to_every_config():
+    held_out = []
+
+    def objective(config, trial):
+        held_out.append(np.random.permutation(9)[trial.fold :: trial.folds].tolist())
+        return 0
+
+    config = {"x": evolve.Choice([1, 2])}
+    evolve.paramsearch(config, function=objective, folds=3, direction="minimize", **QUIET)
+    assert held_out[:3] == held_out[3:]
+    assert sorted(np.ravel(held_out[:3])) == list(range(9))
+
+
+def test_only_a_whole_grid_replaces_the_winner_beside_the_config():
+    Path("p.json").write_text(json.dumps({"x": {"search_choice": [3, 2, 1]}}))
+    Path("p_cvbest.json").write_text("{}")
+    options = {"function": lambda config: config["x"], "direction": "minimize", "out": "run"}
+    evolve.paramsearch("p.json", evaluations=1, **options, **QUIET)
+    assert json.loads(Path("p_cvbest.json").read_text()) == {}
+    assert json.loads(Path("run/p_cvbest.json").read_text()) == {"x": 3}
+    evolve.paramsearch("p.json", **options, **QUIET)
+    assert json.loads(Path("p_cvbest.json").read_text()) == {"x": 1}
+
+
+def test_rows_are_counted_as_the_data_section_says_to_read_them():
+    Path("t.csv").write_text("name,y\n" + "caf\xe9,1\n" * 3, encoding="cp1252")
+    config = {"data": {"train": "t.csv", "encoding": "cp1252"}, "x": evolve.Choice([1, 2])}
+    options = {"function": lambda config, trial: trial.folds, "direction": "minimize", **QUIET}
+    assert evolve.paramsearch(config, folds="loo", **options).best.score == 3
+    with pytest.raises(evolve.InputError, match=r"data is 't\.csv'"):
+        evolve.paramsearch({"data": "t.csv", "steps": evolve.Choice([1, 2])}, folds=3, model="mlp")

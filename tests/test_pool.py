@@ -108,16 +108,17 @@ def test_a_hang_in_c_code_is_ended_and_its_place_logged():
     assert "in stuck_here" in (run.folder / "population_0/model_0/err.txt").read_text()
 
 
-def test_the_default_time_out_follows_the_longest_training_that_worked(monkeypatch):
+def test_the_default_time_out_follows_the_slowest_of_a_whole_generation(monkeypatch):
     def objective(config):
-        time.sleep({0: 0.5, 1: 600}.get(config["case"], 0))
+        time.sleep({0: 0, 1: 0.6, 2: 600}[config["case"]])
         return 0
 
     for name, value in {"LEAST": 0.2, "FACTOR": 3}.items():
         monkeypatch.setattr(DefaultTimeout, name, value)
-    first, hung = choose(objective, range(2), workers=1).records.values()
-    assert (first.status, hung.status) == ("ok", "timeout")
-    assert hung.seconds > 3 * first.seconds
+    run = choose(objective, range(3), workers=1, strategy="grid", population=2)
+    _, slow, hung = run.records.values()
+    assert list(run.results.status) == ["ok", "ok", "timeout"]
+    assert hung.seconds > 3 * slow.seconds
     assert "--timeout" in hung.error
 
 
@@ -171,3 +172,12 @@ def test_text_that_is_not_utf8_breaks_neither_the_log_nor_the_table():
     run = choose(objective, range(2), workers=1)
     assert list(run.results.status) == ["ok", "failed"]
     assert r"ValueError: \udcff \x1b[2J" in (run.folder / "results.csv").read_text()
+
+
+def test_a_draw_on_import_is_the_same_in_every_worker():
+    Path("f.py").write_text(
+        "import time, numpy\nSPLIT = numpy.random.rand()\n"
+        "def f(config): return time.sleep(0.2) or SPLIT"
+    )
+    first, second = (choose("f.py:f", range(2), workers=2).results.score for _ in range(2))
+    assert len({*first, *second}) == 1

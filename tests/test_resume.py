@@ -215,7 +215,7 @@ def test_a_run_copied_with_its_code_runs_the_copy(tmp_path_factory):
     run_to("run", 2)
     copy = shutil.copytree(Path.cwd(), tmp_path_factory.mktemp("elsewhere") / "copy")
     (copy / "train.py").write_text("def train(config): return -7")
-    assert evolve.resume(copy / "run", evaluations=3, progress=False).best.score == -7
+    assert evolve.resume(copy / "run", evaluations=3, accept_edits=True).best.score == -7
 
 
 def closure_over(offset):

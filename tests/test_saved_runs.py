@@ -40,7 +40,7 @@ def test_format_2_opens_and_resumes_with_reused_repeated_and_stopped_results():
     assert (run.best.name, run.best.score) == ("population_1/model_0", 0.17240493422197833)
     assert list(run.results.status) == ["ok"] * 5 + ["stopped"]
     assert run.results.reused_from.count() == 2
-    resumed = evolve.resume("run", evaluations=7, progress=False)
+    resumed = evolve.resume("run", evaluations=7, accept_edits=True, progress=False)
     assert list(resumed.results.score) == [*run.results.score, 9, 9, 9]
 
 

@@ -185,3 +185,17 @@ def test_a_kept_folder_goes_on_and_is_never_mixed():
     scored.set_params(scoring=lambda model, X, y: model.score(X, y)).fit(*AMOUNTS)
     with pytest.raises(evolve.InputError, match="different run"):
         scored.set_params(scoring=lambda model, X, y: -model.score(X, y)).fit(*AMOUNTS)
+
+
+def test_workers_map_large_data_and_score_it_as_the_caller_would():
+    X, y = make_regression(60_000, 4, noise=20, random_state=0)
+    data = pd.DataFrame(X), y
+    options = {"n_iter": 4, "cv": 2, "random_state": 0}
+    here, apart = (
+        EvolutionSearchCV(Ridge(), {"alpha": evolve.Range(1, 1e5)}, n_jobs=jobs, **options).fit(
+            *data
+        )
+        for jobs in (1, 2)
+    )
+    np.testing.assert_allclose(*(each.cv_results_["mean_test_score"] for each in (here, apart)))
+    assert apart.ensemble_.score(*data) == pytest.approx(here.ensemble_.score(*data))

@@ -9,6 +9,7 @@ import pytest
 from evolve import InputError
 from evolve_models.splits import assign_folds
 from evolve_models.tables import data as table_data
+from evolve_models.tables import new_rows
 from evolve_models.tables.scaling import Scaling, expand
 
 HEADER = ["size", "count", "colour", "y"]
@@ -35,7 +36,7 @@ def read(content, name="t.csv", **options):
 
 
 def encode(rows, facts, **reading):
-    return table_data.encode(rows, facts, reading).values
+    return np.concatenate([part.values for part in new_rows.encode(rows, facts, reading)])
 
 
 def grouped(value, spec=",.2f"):

@@ -45,7 +45,7 @@ def team(seed, steps=STEPS, **optimizer):
 
 
 def train(stack, teams):
-    return trainer.train(stack, teams, BATCH, 7, lambda step: [-step] * len(teams))
+    return trainer.train(stack, teams, BATCH, 7, lambda step, due: [-step] * len(due))
 
 
 def reference_loss(config, network, flat, x, y, classes):
@@ -98,7 +98,11 @@ def test_a_diverging_member_leaves_the_others_untouched_even_with_dropout(device
     (_, together), (_, alone) = (stack_of(config, None, s, device) for s in ([0, 1], [1]))
     teams = [team(0, learning_rate=1e30), team(1)]
     outcomes = trainer.train(
-        together, teams, BATCH, 7, lambda step: (together.parameters.sum(1) * 0 - step).tolist()
+        together,
+        teams,
+        BATCH,
+        7,
+        lambda step, due: (together.parameters[due].sum(1) * 0 - step).tolist(),
     )
     train(alone, teams[1:])
     assert [outcome.best_step for outcome in outcomes] == [0, STEPS]
@@ -123,7 +127,7 @@ def test_the_weights_of_the_best_check_are_kept():
     _, stack = stack_of(parse_config({}), None, [0])
     seen = {}
 
-    def validate(step):
+    def validate(step, due):
         seen[step] = stack.parameters.clone()
         return [abs(step - 14)]
 

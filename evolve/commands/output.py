@@ -76,7 +76,9 @@ def final_score(path: Path, metric: str | None, only_by_name: bool) -> float | E
             if not metric:
                 return float(line)
             # A program that names its metric in a result may print a stray number after it.
-            number = float(line) if number is None and not only_by_name else number
+            # One before a last object is stray too, and that object's metric is misspelt.
+            is_stray = only_by_name or number is not None or (last and "step" not in later)
+            number = number if is_stray else float(line)
             continue
         entries = _entries(line)
         if name in entries:

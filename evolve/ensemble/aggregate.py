@@ -17,6 +17,8 @@ Floats = NDArray[np.float64]
 # Keeps a confident miss from making a score infinite.
 MIN_PROBABILITY = 1e-12
 MIN_VARIANCE = 1e-30
+# Every other score is maximized.
+MINIMIZED = ("nll", "rmse", "mae", "log_loss")
 
 
 def entropy(proba: Floats) -> Floats:
@@ -86,6 +88,10 @@ def mix(parts: Iterable[Prediction], weights: Iterable[float]) -> Prediction:
         total += weight
         mixture = _blend(mixture, part, weight / total)
     return mixture
+
+
+def of_rows(prediction: Prediction, rows: NDArray[np.intp] | slice) -> Prediction:
+    return type(prediction)(*(part[rows] for part in vars(prediction).values()))
 
 
 def concatenate(parts: list[Prediction]) -> Prediction:

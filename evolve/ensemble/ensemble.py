@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .aggregate import MIN_VARIANCE, Estimate, Prediction, Probabilities, mix
+from .aggregate import MIN_VARIANCE, MINIMIZED, Estimate, Prediction, Probabilities, mix, of_rows
 from .held_out import HeldOut
 from .scorers import scores_of
-from .selectors import SELECTORS, Candidates
+from .selectors import MAX_ROWS, SELECTORS, Candidates
 
 COVERAGE = 0.9
+# Resamplings of the rows, to tell a real loss on the user's metric from chance.
+RESAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -97,10 +99,43 @@ def _calibrated(ensemble: Ensemble, mixture: Estimate, y: NDArray[Any]) -> Ensem
     return replace(ensemble, noise=noise, variance_scale=scale, interval_width=width)
 
 
+def _is_clearly_worse(mixture: Prediction, best: HeldOut, metric: str) -> bool:
+    """By more than two standard errors, which allows for the luck in being the best."""
+
+    def shortfall(rows: NDArray[np.intp]) -> float:
+        own, other = (
+            scores_of(of_rows(each, rows), best.y[rows], metric)[metric]
+            for each in (mixture, best.prediction)
+        )
+        return own - other if metric in MINIMIZED else other - own
+
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(len(best.y))[:MAX_ROWS]
+    if not (observed := shortfall(rows)) > 0:
+        return False
+    resampled = [shortfall(rng.choice(rows, len(rows))) for _ in range(RESAMPLES)]
+    return bool(observed > 2 * np.nanstd([observed, *resampled]))
+
+
 def build_ensemble(
     held_out: Mapping[str, HeldOut], method: str, size: int, scorer: str | None = None
 ) -> Ensemble:
-    """Select from candidates that are given best first and predict the same rows."""
+    """Select from candidates that are given best first and predict the same rows.
+
+    `greedy` goes by the likelihood. Where that costs the `scorer`, it gets fewer candidates.
+    """
+    ensemble, names = _select(held_out, method, size, scorer), list(held_out)
+    if method != "greedy" or not scorer or scorer == ensemble.metric or len(names) == 1:
+        return ensemble
+    mixture = ensemble.combine(held_out[member.name].prediction for member in ensemble.members)
+    if not _is_clearly_worse(mixture, held_out[names[0]], scorer):
+        return ensemble
+    return build_ensemble({n: held_out[n] for n in names[: len(names) // 2]}, method, size, scorer)
+
+
+def _select(
+    held_out: Mapping[str, HeldOut], method: str, size: int, scorer: str | None
+) -> Ensemble:
     names, first = list(held_out), next(iter(held_out.values()))
     weights = SELECTORS[method](Candidates(list(held_out.values())), size)
     members = [

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import joblib
@@ -15,6 +16,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import _safe_indexing, get_tags
 
+from ..ensemble.selectors import MAX_ROWS
 from ..errors import InputError
 from ..functions import describe
 from ..starting import code_prints
@@ -92,28 +94,38 @@ class Candidates:
             found |= {f"train_{n}": s for n, s in self._scores(estimator, train, train).items()}
         return found
 
+    def _for_selection(self, test: Indices) -> Indices:
+        """The selector looks at no more rows than these."""
+        if len(test) <= (most := math.ceil(MAX_ROWS / len(self.splits))):
+            return test
+        return np.random.default_rng(0).choice(test, most, replace=False)
+
+    @cached_property
+    def _classes(self) -> NDArray[Any]:
+        return np.unique(self.y)
+
     def _held_out(self, estimator: Any, train: Indices, test: Indices) -> Any:
         """None from an estimator that cannot join a voting ensemble."""
-        X = self._part(estimator, test, train)[0]
+        X = self._part(estimator, rows := self._for_selection(test), train)[0]
         if is_regressor(estimator):
             return estimator.predict(X)
         if not (is_classifier(estimator) and hasattr(estimator, "predict_proba")):
             return None
-        classes = np.unique(self.y)
-        proba = np.zeros((len(test), len(classes)))
-        proba[:, np.searchsorted(classes, estimator.classes_)] = estimator.predict_proba(X)
+        proba = np.zeros((len(rows), len(self._classes)))
+        proba[:, np.searchsorted(self._classes, estimator.classes_)] = estimator.predict_proba(X)
         return proba
 
     def _enter_ensemble(self, trial: Trial, outputs: list[Any]) -> None:
         if not outputs or any(output is None for output in outputs):
             return
-        rows, joined = np.concatenate([test for _, test in self.splits]), np.concatenate(outputs)
+        rows = np.concatenate([self._for_selection(test) for _, test in self.splits])
+        y, joined = np.asarray(_safe_indexing(self.y, rows)), np.concatenate(outputs)
         try:
             if joined.ndim == 1:
-                trial.save_predictions(np.asarray(self.y)[rows], mean=joined)
+                trial.save_predictions(y, mean=joined)
             else:
-                y = np.unique(self.y, return_inverse=True)[1]
-                trial.save_predictions(y[rows], proba=joined, classes=range(joined.shape[1]))
+                positions = np.searchsorted(self._classes, y)
+                trial.save_predictions(positions, proba=joined, classes=range(joined.shape[1]))
         except InputError as error:  # such as NaN among them, which leaves its score as it is
             print(f"It is left out of the ensemble: {error}")
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import joblib
@@ -30,6 +31,7 @@ from ..settings import Settings
 from ..space import Space
 from .candidates import Candidates, takes_weights, with_parameters
 from .results import cv_results, errors_of, pass_on_troubles
+from .shared import Shared
 from .space import ParameterSpace
 
 DEFAULT_CANDIDATES = 50
@@ -175,13 +177,15 @@ class EvolutionSearchCV(RandomizedSearchCV):  # type: ignore[misc]
         population = self.population or max(Settings.population, math.ceil(jobs * 4 / 3))
         return settings | {"evaluations": self._count, "population": population}
 
-    def _search(self, candidates: Candidates, seed: int, folder: str | os.PathLike[str]) -> Run:
-        config = candidates.space.config
-        if self.out:  # a folder must not mix the results of two searches
+    def _search(self, candidates: Candidates, seed: int, scratch: Path) -> Run:
+        config, options = candidates.space.config, self._settings(candidates.space)
+        objective: Candidates | Shared = Shared(candidates, scratch)
+        if self.out:  # it must resume without the scratch folder, and never mix two searches
             config = config | {"the estimator, data, folds and scoring": candidates.fingerprint()}
-        options = {**self._settings(candidates.space), "seed": seed, "out": folder}
+            objective, options["accept_edits"] = candidates, True  # the rest is evolve's code
+        options |= {"seed": seed, "out": self.out or scratch / "run"}
         with _callers_generators_kept():
-            return api.search(candidates, config, direction="maximize", metric="score", **options)
+            return api.search(objective, config, direction="maximize", metric="score", **options)
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """`params` go to the estimator's `fit`, except `groups`, which goes to the splitter."""
@@ -207,7 +211,7 @@ class EvolutionSearchCV(RandomizedSearchCV):  # type: ignore[misc]
             get_config(),
         )
         with tempfile.TemporaryDirectory(prefix="evolve-") as scratch:
-            run = self._search(candidates, seed, self.out or scratch)
+            run = self._search(candidates, seed, Path(scratch))
             members = run.ensemble.members if run.ensemble else []
         results = list(run.records.values())
         configs = [run.space.config_of(result.genes) for result in results]

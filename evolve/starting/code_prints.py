@@ -5,15 +5,20 @@ import dis
 import hashlib
 import inspect
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import is_dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePath
 from types import CodeType
 from typing import Any
 
+from ..settings import Settings
+from .bound_values import fingerprint, is_data
+
 # By the name that a message can use. They are hashes, because a constant may be a secret.
 CodePrints = dict[str, str]
+# The print of code that was edited between two scores of a run. It equals no other.
+MIXED = "mixed"
 _ITEM_WRITES = {"STORE_SUBSCR", "STORE_ATTR"}
 
 
@@ -21,7 +26,16 @@ def _hashed(value: Any) -> str:
     return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()[:16]
 
 
-def of_file(path: Path) -> CodePrints:
+def of_scripts(settings: Settings, folders: Sequence[Path]) -> CodePrints:
+    """Those that a `command` or a `function` names."""
+    paths = (folder / Path(name).expanduser() for name in settings.scripts for folder in folders)
+    files = (path for path in paths if path.is_file() and not path.name.startswith("python"))
+    prints = (_of_file(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files)
+    return {name: hashed for each in prints for name, hashed in each.items()}
+
+
+@cache
+def _of_file(path: Path, modified: int, size: int) -> CodePrints:
     """In Python, comments and layout do not count."""
     if path.suffix != ".py":
         return {path.name: _hashed(path.read_bytes())}
@@ -32,7 +46,7 @@ def of_file(path: Path) -> CodePrints:
 
 
 def of_function(objective: Any) -> CodePrints:
-    """Its code, the constants that it reads, and the same for the helpers in its module."""
+    """Its code, the constants and arrays that it reads, and the same for its module's helpers."""
     function = objective.func if isinstance(objective, partial) else objective
     function = function if inspect.isroutine(function) else type(function).__call__
     pending, seen = [getattr(function, "__func__", function)], set()
@@ -47,6 +61,8 @@ def of_function(objective: Any) -> CodePrints:
         for variable, value in _read_by(function):
             if getattr(value, "__module__", None) == function.__module__ and callable(value):
                 pending += vars(value).values() if inspect.isclass(value) else [value]
+            elif is_data(value):
+                prints[variable] = fingerprint(value)
             elif (spelled := _spelled(value)) is not ...:
                 prints[variable] = _hashed(spelled)
     return prints
@@ -102,3 +118,9 @@ def first_change(old: CodePrints, new: CodePrints) -> str | None:
     """Runs of format 1 have no fingerprints, and are taken on trust."""
     changed = (name for name in old | new if old and old.get(name) != new.get(name))
     return next((f"{name} in the objective's code has changed" for name in changed), None)
+
+
+def first_edit(old: CodePrints, new: CodePrints) -> str | None:
+    """As `first_change`, in what both have: a later release may look at more."""
+    shared = [name for name in old if name in new and old[name] != MIXED]
+    return first_change(*({name: prints[name] for name in shared} for prints in (old, new)))

@@ -1,5 +1,6 @@
 """Whether a run may go on under another config or other settings, and under which."""
 
+import platform
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,8 +9,9 @@ from ..errors import InputError, Notify, in_file, silent
 from ..schema import join
 from ..settings import ADJUSTABLE, Settings, flag, names_in
 from ..store import Manifest, RunFolder
-from . import code_prints
+from .bound_values import SHAPE_ONLY
 from .checking import clean_overrides
+from .code_prints import MIXED, CodePrints, first_edit
 
 # Facts that do not bear on training.
 _ASIDES = ("guess", "layout")
@@ -37,7 +39,36 @@ def differences(key: str, old: Any, new: Any) -> Iterator[Change]:
         yield Change(key, old, new)
 
 
-def continued(folder: RunFolder, new: Manifest, notify: Notify) -> Manifest:
+def _has_scores(folder: RunFolder) -> bool:
+    return any(not result.has_failed for result in folder.read_results(silent).values())
+
+
+def checked_code(folder: RunFolder, old: Manifest, code: CodePrints, accept: bool) -> CodePrints:
+    """The prints to go on with. Scores from two versions of the code mix only if the user says."""
+    # Another Python spells the same code in another way.
+    is_comparable = old.versions["python"].split(".")[:2] == [*platform.python_version_tuple()[:2]]
+    edit = first_edit(old.code, code) if is_comparable else None
+    is_mixed = edit and _has_scores(folder)
+    if is_mixed and not accept:
+        raise InputError(
+            f"{edit} since {folder.shown} was scored. If its scores still hold, go on with "
+            "--accept-edits (in Python, accept_edits=True). If not, undo the change, or give "
+            f"another --out. With --initial {folder.shown}, it begins with the best configs."
+        )
+    return code | {"something": MIXED} if is_mixed or MIXED in old.code.values() else code
+
+
+def with_data_as_read(old: Manifest, new: Manifest) -> Manifest | None:
+    """For a repeated command whose files an earlier release has read or split in another way."""
+    is_same = old.sources == new.sources and old.config.get("data") == new.config.get("data")
+    is_upgrade = old.versions["evolve-hpo"] != new.versions["evolve-hpo"]
+    if not (new.sources and is_same and is_upgrade) or not _data_differs(old, new):
+        return None
+    kept = ("facts", "data_fingerprint", "has_test_rows", "versions")
+    return replace(new, **{name: getattr(old, name) for name in kept})
+
+
+def continued(folder: RunFolder, new: Manifest, accept_edits: bool, notify: Notify) -> Manifest:
     """The manifest for starting a run again in the folder that holds it."""
     old = folder.read_manifest()
     # A release with other defaults must not turn the same command into another run.
@@ -47,21 +78,21 @@ def continued(folder: RunFolder, new: Manifest, notify: Notify) -> Manifest:
         notify("Initial   is not read, because this run has already begun")
     settings = replace(new.settings, **kept)
     new = replace(new, settings=settings, starts=old.starts)
-    has_scores = any(not result.has_failed for result in folder.read_results(silent).values())
-    if not has_scores and not (old.settings.model or settings.model):
+    if not (old.settings.model or settings.model or _has_scores(folder)):
         # No score could be mixed up, so a mistake in naming the objective can still be mended.
         mended = {name: getattr(settings, name) for name in names_in("objective")}
         old = replace(old, settings=replace(old.settings, **mended), facts=new.facts)
     _refuse_changes(folder.shown, old, new)
     # Genes keep their order even if the keys were moved around.
     moved = {"data": new.config["data"]} if new.data_fingerprint else {}
-    new = replace(new, config={**old.config, **moved})
-    if has_scores and (change := code_prints.first_change(old.code, new.code)):
-        notify(f"Note      {change}. The earlier scores stay; another --out leaves them behind.")
-        # With scores from two versions of the code, no later run may reuse them.
-        differing = {name: "mixed" for name, _ in old.code.items() ^ new.code.items()}
-        return replace(new, code=new.code | differing)
-    return new
+    code = checked_code(folder, old, new.code, accept_edits)
+    return replace(new, config={**old.config, **moved}, code=code)
+
+
+def _data_differs(old: Manifest, new: Manifest) -> bool:
+    return old.data_fingerprint != new.data_fingerprint or any(
+        new.facts.get(name) != fact for name, fact in old.facts.items() if name not in _ASIDES
+    )
 
 
 def _refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
@@ -74,15 +105,19 @@ def _refuse_changes(where: str, old: Manifest, new: Manifest) -> None:
 
     changes = list(map(str, differences("", fixed(old), fixed(new))))
     if not new.settings.model:
-        changes += map(str, differences("objective", old.facts, new.facts))
-    elif old.data_fingerprint != new.data_fingerprint or any(
-        new.facts.get(name) != fact for name, fact in old.facts.items() if name not in _ASIDES
-    ):
+        carried = differences("objective", old.facts, new.facts)
+        # Where only the shape was kept, the content cannot be compared.
+        changes += (
+            str(change)
+            for change in carried
+            if str(change.old).startswith(SHAPE_ONLY) <= str(change.new).startswith(SHAPE_ONLY)
+        )
+    elif _data_differs(old, new):
         change = "the data has changed" + (f" ({', '.join(new.sources)})" if new.sources else "")
         if new.sources and new.sources == old.sources:
             change = (
-                "the same files are now read or split in another way, by other options or a "
-                "later release ('evolve resume' goes on with the data as it was read)"
+                "other options now read or split the same files in another way "
+                "('evolve resume' goes on with the data as it was read)"
             )
         changes.insert(0, change)
     if changes:

@@ -94,7 +94,8 @@ def prepare(
         (each for each in assignments if each.startswith(("data.", "evolve."))),
     )
     draft = replace(draft, source="fit")
-    asked = clean_overrides(overrides).get("model")
+    assigned = read_config({}, (each for each in assignments if each.startswith("evolve.")))
+    asked = clean_overrides(overrides).get("model") or assigned.settings.get("model")
 
     def read(config: Config, settings: Settings) -> Data:
         data = read_data(replace(config, body={"data": draft.body["data"] | tables}), settings)

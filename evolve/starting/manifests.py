@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ..config import Config, locate
+from ..config import Config
 from ..errors import in_file
 from ..functions import Function
 from ..plugins import Data
 from ..settings import Settings, names_in
 from ..store import Manifest
 from ..store.files import Arrays
-from . import code_prints
 from .bound_values import bound_values
 from .checking import clean_overrides
-from .code_prints import CodePrints
+from .code_prints import of_function, of_scripts
 from .metrics import guess_facts, with_metric
 
 
@@ -33,17 +32,6 @@ def _fingerprint(arrays: Arrays) -> str:
 def _file_fingerprint(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _code_of(config: Config, settings: Settings, objective: Function | None) -> CodePrints:
-    folders = config.folders
-    if settings.command:
-        files = (folder / name for name in settings.scripts for folder in folders)
-        scripts = (path for path in files if path.is_file() and not path.name.startswith("python"))
-        return {name: hashed for s in scripts for name, hashed in code_prints.of_file(s).items()}
-    for name in settings.scripts:
-        return code_prints.of_file(locate("evolve.function", name, folders))
-    return code_prints.of_function(objective) if objective else {}
 
 
 def new_manifest(
@@ -67,7 +55,7 @@ def new_manifest(
             launch_folder=str(Path.cwd()),
             config_folder=str(config.folder),
             versions={"python": platform.python_version(), **versions},
-            code=_code_of(config, settings, objective),
+            code=of_function(objective) if objective else of_scripts(settings, config.folders),
             defaulted=[name for name in names_in("search") if name not in given],
         )
 

@@ -231,9 +231,13 @@ class RunFolder:
                 f"{damage} Repeat the run's first command to write it again."
             ) from None
 
-    def write_pickled(self, role: str, pickled: bytes) -> None:
-        """`role` is objective or constraint."""
-        with replacing(self.path / f"{role}.pkl", binary=True) as file:
+    def write_pickled(self, role: str, pickled: bytes | None) -> None:
+        """`role` is objective or constraint. With None, an earlier one must not be resumed."""
+        path = self.path / f"{role}.pkl"
+        if pickled is None:
+            path.unlink(missing_ok=True)
+            return
+        with replacing(path, binary=True) as file:
             file.write(pickled)
 
     def read_pickled(self, role: str) -> bytes | None:

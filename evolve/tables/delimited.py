@@ -3,8 +3,9 @@
 import csv
 import gzip
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -13,7 +14,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .header import HEADER_WITHIN_LINES, LONE, Header, Line, Wanted, find_header
-from .table import Reading, Table, chosen
+from .table import Reading, Table, chosen, part_rows
 
 SEPARATORS = LONE + ";,\t|"
 # More distinct numbers than this are amounts, whose spelling need not be kept.
@@ -31,6 +32,8 @@ def _opened(path: Path, encoding: str) -> Iterator[IO[str]]:
             f"{path} is not {encoding} text. Save it as {encoding}, or name its encoding, "
             "such as --encoding cp1252 or --encoding utf-16."
         ) from None
+    except pd.errors.ParserError as error:
+        raise InputError(f"{path} cannot be read: {error}. Check its quotes.") from None
     except (OSError, EOFError, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {error}. Check the file.") from None
 
@@ -41,6 +44,13 @@ def _first_lines(file: IO[str]) -> Iterator[Line]:
             cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
             if (line := Line(position, separator, [cell.strip() for cell in cells])).filled:
                 yield line
+
+
+def _is_plain(file: IO[str], header: Header) -> bool:
+    """With no quotes, counting separators checks the rows ten times as fast as splitting them."""
+    separator, count = header.separator, len(header.names) - 1
+    lines = islice(file, header.start, None)
+    return all(line.count(separator) == count and '"' not in line for line in lines)
 
 
 def _refuse_broken_rows(path: Path, file: IO[str], header: Header) -> None:
@@ -66,57 +76,78 @@ def _refuse_broken_rows(path: Path, file: IO[str], header: Header) -> None:
         ) from None
 
 
-def _frame(path: Path, header: Header, encoding: str, as_text: Collection[str]) -> pd.DataFrame:
-    """Its index is the line number."""
-    names = header.names
-    with _opened(path, encoding) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # columns of mixed types are sorted out cell by cell
-        for _ in range(header.start - (not header.is_absent)):
-            next(file)
-        try:
-            frame = pd.read_csv(
-                file,
-                sep=header.separator,
-                header=None if header.is_absent else 0,
-                names=names,
-                usecols=range(len(names)),
-                index_col=False,
-                dtype=dict.fromkeys(as_text, object),
-                keep_default_na=False,
-                na_values=[""],
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                float_precision="round_trip",
-            )
-        except pd.errors.ParserError as error:
-            raise InputError(f"{path} cannot be read: {error}. Check its quotes.") from None
-    frame.index += header.start + 1
-    filled = frame.notna().any(axis=1)
+def _quietly(call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """pandas warns of columns of mixed types, which are sorted out cell by cell."""
+    with warnings.catch_warnings(action="ignore"):
+        return call(*arguments, **options)
+
+
+def _frames(
+    path: Path, header: Header, encoding: str, as_text: Collection[str], rows: int | None
+) -> Iterator[pd.DataFrame]:
+    """So many `rows` at a time, or all. The index is the line number."""
+    names, quoted = header.names, []
     if len(names) == 1:  # "" is how a lone column writes a missing value
         with _opened(path, encoding) as file:
-            filled |= frame.index.isin([n for n, row in enumerate(file, 1) if row.strip() == '""'])
-    else:  # files that were joined repeat their header
-        alike = frame[frame[names[-1]] == names[-1]]
-        filled[alike.index[(alike.astype(str) == names).all(axis=1)]] = False
-    return frame[filled]
+            quoted = [number for number, row in enumerate(file, 1) if row.strip() == '""']
+    with _opened(path, encoding) as file:
+        for _ in range(header.start - (not header.is_absent)):
+            next(file)
+        frames = _quietly(
+            pd.read_csv,
+            file,
+            sep=header.separator,
+            header=None if header.is_absent else 0,
+            names=names,
+            usecols=range(len(names)),
+            index_col=False,
+            dtype=dict.fromkeys(as_text, object),
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            float_precision="round_trip",
+            iterator=True,
+            chunksize=rows,
+        )
+        while (frame := _quietly(next, frames, None)) is not None:
+            frame.index += header.start + 1
+            filled = frame.notna().any(axis=1) | frame.index.isin(quoted)
+            if len(names) > 1:  # files that were joined repeat their header
+                alike = frame[frame[names[-1]] == names[-1]]
+                filled[alike.index[(alike.astype(str) == names).all(axis=1)]] = False
+            yield frame if filled.all() else frame[filled]
 
 
-def read_delimited(path: Path, wanted: Wanted, reading: Reading) -> Table:
-    with _opened(path, reading.encoding) as file:
+def read_delimited(path: Path, wanted: Wanted, reading: Reading, in_parts: bool) -> Iterator[Table]:
+    encoding = reading.encoding
+    with _opened(path, encoding) as file:
         header = find_header(str(path), list(_first_lines(file)), wanted, reading.header)
-    with _opened(path, reading.encoding) as file:
-        _refuse_broken_rows(path, file, header)
-
-    def table_of(frame: pd.DataFrame) -> Table:
-        return Table(frame, str(path), reading, "line", not header.is_absent)
-
+        file.seek(0)
+        if not _is_plain(file, header):
+            file.seek(0)
+            _refuse_broken_rows(path, file, header)
     labels = {own for name in wanted.texts for own in chosen(name, header.names)}
-    frame = _frame(path, header, reading.encoding, labels)
-    for name in (name for name in labels if frame[name].nunique() > MAX_LABELS):
-        with suppress(ValueError):
-            frame[name] = frame[name].astype(float)
-    table = table_of(frame)
-    if (reading.decimal or "," in table.decimal_marks.values()) and reading.decimal != ".":
-        # There, 1.234 may mean more than a thousand.
-        return table_of(_frame(path, header, reading.encoding, header.names))
-    return table
+    rows = part_rows(len(header.names)) if in_parts else None
+
+    def tables(reading: Reading, as_text: bool, skipped: int) -> Iterator[Table]:
+        frames = _frames(path, header, encoding, header.names if as_text else labels, rows)
+        for index, frame in enumerate(islice(frames, skipped, None), skipped):
+            for name in (n for n in labels if not as_text and frame[n].nunique() > MAX_LABELS):
+                with suppress(ValueError):
+                    frame[name] = frame[name].astype(float)
+            table = Table(frame, str(path), reading, "line", not header.is_absent)
+            marks = table.decimal_marks
+            if not (as_text or reading.decimal) and "," in marks.values():
+                yield from tables(reading, True, index)  # there, 1.234 may be over a thousand
+                return
+            has_point = "." in (mark for name, mark in marks.items() if name not in labels)
+            if wanted.comma_is_usual and not (reading.decimal or has_point):
+                table.reading = reading = replace(reading, decimal=",")
+            yield table
+            if in_parts:  # all parts must be read alike
+                reading = replace(reading, decimal=reading.decimal or table.common_mark)
+
+    return tables(
+        reading, reading.decimal != "." and bool(reading.decimal or wanted.comma_is_usual), 0
+    )

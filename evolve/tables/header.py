@@ -21,11 +21,15 @@ LONE = "\x1f"
 
 @dataclass(frozen=True)
 class Wanted:
-    """Columns in `texts` stay as written. `layouts` name the columns where no header does."""
+    """Columns in `texts` stay as written. `layouts` name the columns where no header does.
+
+    With `comma_is_usual`, 1.234 is over a thousand unless the file shows otherwise.
+    """
 
     names: Collection[str] = ()
     texts: Collection[str] = ()
     layouts: Sequence[Sequence[str]] = ()
+    comma_is_usual: bool = False
 
     def names_for(self, width: int) -> list[str] | None:
         return next((list(layout) for layout in self.layouts if len(layout) == width), None)

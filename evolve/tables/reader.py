@@ -1,7 +1,8 @@
 """Opening a table from a file of any kind, or from Python."""
 
+import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..errors import InputError, one_line
 from . import sheets
 from .delimited import read_delimited
 from .header import Wanted
-from .table import Reading, Table
+from .table import Reading, Table, part_rows
 
 FROM_PYTHON = "The data"
 
@@ -37,9 +38,15 @@ def _of_frame(
     return Table(frame.reset_index(drop=True), source, reading, "row")
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _parquet_frames(path: Path, in_parts: bool) -> Iterator[pd.DataFrame]:
+    from pyarrow.parquet import ParquetFile
+
     try:
-        return pd.read_parquet(path)
+        if in_parts and path.is_file() and (file := ParquetFile(path)).metadata.num_rows:
+            batches = file.iter_batches(part_rows(file.metadata.num_columns))
+            yield from (batch.to_pandas() for batch in batches)
+        else:
+            yield pd.read_parquet(path)
     except (OSError, ValueError) as error:
         raise InputError(
             f"{path} cannot be read as Parquet ({one_line(error)}). Save it again."
@@ -60,28 +67,55 @@ def as_frame(data: Any) -> pd.DataFrame:
         raise InputError(f"The data is not a table ({error}). Pass a DataFrame.") from None
 
 
-def open_table(data: Any, wanted: Wanted, reading: Reading) -> Table:
-    """`data` is a path, a DataFrame, or what makes one."""
+def _tables(data: Any, wanted: Wanted, reading: Reading, in_parts: bool) -> Iterator[Table]:
     if not isinstance(data, str | os.PathLike):
-        return _of_frame(as_frame(data), FROM_PYTHON, wanted, reading, not hasattr(data, "columns"))
-    path = Path(data)
-    if not path.exists():
+        yield _of_frame(as_frame(data), FROM_PYTHON, wanted, reading, not hasattr(data, "columns"))
+    elif not (path := Path(data)).exists():
         raise InputError(f"There is no file {path}. Check the path.")
-    if (suffix := path.suffix.lower()) in (".parquet", ".pq"):
-        return _of_frame(_read_parquet(path), str(path), wanted, reading)
-    if suffix in sheets.SUFFIXES:
-        return sheets.read_sheet(path, wanted, reading)
-    if path.is_dir() or suffix in (".zip", ".npz", ".json", ".pkl", ".feather", ".numbers"):
+    elif (suffix := path.suffix.lower()) in (".parquet", ".pq"):
+        earlier = 0
+        for frame in _parquet_frames(path, in_parts):
+            table = _of_frame(frame, str(path), wanted, reading)
+            table.frame.index += earlier
+            earlier += len(table)
+            yield table
+    elif suffix in sheets.SUFFIXES:
+        yield sheets.read_sheet(path, wanted, reading)
+    elif path.is_dir() or suffix in (".zip", ".npz", ".json", ".pkl", ".feather", ".numbers"):
         raise InputError(
             f"{path} is not a table that can be read. Give a CSV, Excel or Parquet file."
         )
-    return read_delimited(path, wanted, reading)
+    else:
+        yield from read_delimited(path, wanted, reading, in_parts)
+
+
+def open_table(data: Any, wanted: Wanted, reading: Reading) -> Table:
+    """`data` is a path, a DataFrame, or what makes one."""
+    (table,) = _tables(data, wanted, reading, in_parts=False)
+    return table
+
+
+def rows_to_predict(
+    data: Any, wanted: Wanted, reading: Reading, in_parts: bool = True
+) -> Iterator[Table]:
+    """Predictions have no key, so this says when they will not line up with the file's lines."""
+    before, skipped, first = np.empty(0, int), 0, 0
+    for table in _tables(data, wanted, reading, in_parts):
+        lines = np.r_[before, table.frame.index]
+        if (gaps := np.diff(lines) - 1).any():
+            skipped, first = skipped + gaps.sum(), first or lines[np.argmax(gaps > 0)] + 1
+        before = lines[-1:]
+        yield table
+    if skipped:
+        logging.getLogger("evolve").warning(
+            f"{table.source}: {skipped:,} empty row(s), from line {first} on, get no "
+            "prediction. To predict such a row, write NA in one of its cells."
+        )
 
 
 def read_typed(path: Path, reading: Reading) -> pd.DataFrame:
     """A file of unknown columns: numbers where all cells are numbers, else text."""
-    table = open_table(path, Wanted(), reading)
-    table.warn_of_gaps()
+    (table,) = rows_to_predict(path, Wanted(), reading, in_parts=False)
 
     def typed(name: str) -> Any:
         if table.frame[name].dtype.kind in "iufb" and not reading.missing:

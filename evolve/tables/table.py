@@ -1,6 +1,5 @@
 """A table whose columns can be read as numbers or as text."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -17,6 +16,8 @@ from ..schema import list_of, one_of, option, text
 from .cells import MISSING, MISSING_NUMBER, decimal_mark, folded, to_number
 from .dates import ORDERS
 
+PART_ROWS, PART_CELLS = 100_000, 2_000_000
+
 
 def _encoding(key: str, value: Any) -> str:
     try:
@@ -29,6 +30,11 @@ def _encoding(key: str, value: Any) -> str:
 def _yes_or_no(key: str, value: Any) -> str:
     spelled = str(value).lower()
     return one_of("yes", "no")(key, {"true": "yes", "false": "no"}.get(spelled, spelled))
+
+
+def part_rows(width: int) -> int:
+    """How many rows are read at a time, where a file need not be in memory as a whole."""
+    return max(1, min(PART_ROWS, PART_CELLS // width))
 
 
 def numbered(width: int) -> list[str]:
@@ -103,16 +109,6 @@ class Table:
         ]
         return self._like(pd.concat(frames, keys=[table.source for table in tables]))
 
-    def warn_of_gaps(self) -> None:
-        """Predictions have no key, so say when they will not line up with the file's lines."""
-        lines = self.frame.index
-        if len(lines) and (skipped := lines[-1] - lines[0] + 1 - len(lines)):
-            first = lines[int(np.argmax(np.diff(lines) > 1))] + 1
-            logging.getLogger("evolve").warning(
-                f"{self.source}: {skipped:,} empty row(s), from line {first} on, get no "
-                "prediction. To predict such a row, write NA in one of its cells."
-            )
-
     def find(self, name: str, is_option: bool = False) -> str:
         """The column's own name, which may differ from `name` in case and spacing."""
         if len(found := _alike(name, self.names)) == 1:
@@ -172,7 +168,7 @@ class Table:
         }
 
     @cached_property
-    def _common_mark(self) -> str | None:
+    def common_mark(self) -> str | None:
         shown = set(self.decimal_marks.values()) - {None}
         floats = (self.frame[name] for name, kind in self.frame.dtypes.items() if kind.kind == "f")
         if any((np.modf(each.to_numpy(float, na_value=0))[0] != 0).any() for each in floats):
@@ -180,7 +176,7 @@ class Table:
         return shown.pop() if len(shown) == 1 else None
 
     def _mark(self, name: str, cells: list[str], codes: NDArray[np.intp]) -> str:
-        if mark := self.reading.decimal or self.decimal_marks.get(name) or self._common_mark:
+        if mark := self.reading.decimal or self.decimal_marks.get(name) or self.common_mark:
             return mark
         for position, cell in enumerate(cells):
             if "," in cell and (whole := to_number(cell, ".")) and (part := to_number(cell, ",")):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evolve.ensemble import Prediction, mix
-from evolve.ensemble.aggregate import Floats
+from evolve.ensemble.aggregate import Floats, of_rows
 from evolve.plugins import Arrays, Facts
 from evolve.trial import Trial
 
@@ -48,6 +48,6 @@ def predictor(
             mixture = deviation.predict(rows, outputs)
         else:
             mixture = mix(map(probabilities, outputs), [1] * len(outputs))
-        return type(mixture)(*(part[: len(inputs)] for part in vars(mixture).values()))
+        return of_rows(mixture, slice(len(inputs)))
 
     return predict

@@ -94,7 +94,7 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     part = np.repeat(np.arange(len(parts)), list(map(len, ys)))
     share = section.test or (None if section.train else SYNTHETIC_TEST_SHARE)
     if isinstance(share, float):
-        drawn = np.concatenate(draw_from_parts(ys, share, seed))
+        drawn = draw_from_parts(y, np.arange(len(y)), part, share, seed)
         rest["test"] = graphs.take(np.flatnonzero(drawn)), y[drawn]
         graphs, y, part = graphs.take(np.flatnonzero(~drawn)), y[~drawn], part[~drawn]
     facts: Facts = {"classes": classes, "rows": len(y), **features.fit(graphs)}

@@ -1,5 +1,6 @@
 """The `data` section of a model for images: the splits, the classes and the scaling."""
 
+import hashlib
 import itertools
 import math
 import os
@@ -19,6 +20,7 @@ from evolve.schema import integer, list_of, one_of, option, parse, text
 
 from ..archives import File
 from ..classes import classes_of, positions, task_line
+from ..copies import Units, also_in, mean_by_unit, units_of
 from ..shares import SYNTHETIC_TEST_SHARE, draw_from_parts, path_or_share
 from ..splits import (
     ALWAYS_TRAINED,
@@ -54,11 +56,6 @@ class Labelled(NamedTuple):
     source: str
     images: Any
     labels: NDArray[Any]
-
-    def where(self, mask: NDArray[np.bool_]) -> "Labelled":
-        is_files = isinstance(self.images, list)
-        images = list(itertools.compress(self.images, mask)) if is_files else self.images[mask]
-        return Labelled(self.source, images, self.labels[mask])
 
     def decoded(self, shape: Shape) -> NDArray[Any]:
         if isinstance(self.images, list):
@@ -170,18 +167,26 @@ def _check_scale(source: object, images: NDArray[Any], brightest: float) -> None
         )
 
 
+def _units(*parts: Arrays) -> Units:
+    """Equal for images of equal pixels."""
+    images = (image for rows in parts for image in rows["inputs"])
+    return units_of(
+        [np.array([hashlib.sha1(image.tobytes()).hexdigest() for image in images], "S")]
+    )
+
+
+def _where(rows: Arrays, mask: NDArray[np.bool_]) -> Arrays:
+    return rows if mask.all() else {name: values[mask] for name, values in rows.items()}
+
+
 def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     section, notes = parse(DataSection, "data", written or {}), list[str]()
     parts, others, paths = _open(section, folders, notes)
-    classes, drawn = classes_of(parts, "image"), []
-    is_generated = section.synthetic and not section.train
-    if isinstance(share := section.test or (is_generated and SYNTHETIC_TEST_SHARE), float):
-        if others.pop("test", None):
-            notes.append("Left out  the test images that came with it: data.test is a share")
-        masks = draw_from_parts([positions(p, classes, "image") for p in parts], share, seed)
-        drawn = [part.where(mask) for part, mask in zip(parts, masks, strict=True) if mask.any()]
-        parts = [part.where(~mask) for part, mask in zip(parts, masks, strict=True)]
-    first = parts[0]
+    classes, first = classes_of(parts, "image"), parts[0]
+    share = section.test or (section.synthetic and not section.train and SYNTHETIC_TEST_SHARE)
+    if isinstance(share, float) and "test" in others:
+        del others["test"]
+        notes.append("Left out  the test images that came with it: data.test is a share")
     if isinstance(first.images, list):
         shape = files.common_shape(first.images, section.size)
     elif section.size:
@@ -189,17 +194,29 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     else:
         shape = as_images(first.source, first.images[:1]).shape[1:]
     training = _joined(parts, shape, classes)
-    count, brightest = len(training["y"]), float(training["inputs"].max())
+    training["part"] = np.repeat(np.arange(len(parts)), [len(part.labels) for part in parts])
+    brightest = float(training["inputs"].max())
     rest = {split: _rows(found, shape, classes) for split, found in others.items()}
     for split, rows in rest.items():
         _check_scale(others[split].source, rows["inputs"], brightest)
-    if drawn:
-        rest["test"] = _joined(drawn, shape, classes)
-    if "valid" in rest:
-        training = with_valid(training, rest["valid"])
+    if isinstance(share, float):
+        drawn = draw_from_parts(training["y"], _units(training), training["part"], share, seed)
+        training, rest["test"] = _where(training, ~drawn), _where(training, drawn)
+        del rest["test"]["part"]
+    splits = {"training": training} | {
+        name: rest[name] for name in ("valid", "test") if name in rest
+    }
+    for name, later in itertools.combinations(splits, 2):
+        units, count = _units(splits[name], splits[later]), len(splits[name]["y"])
+        is_copy = also_in(units, count, f"{name} image", f"{later} image", notes)
+        splits[name] = _where(splits[name], ~is_copy)
+    training, count = splits["training"], len(splits["training"]["y"])
+    sizes = np.bincount(training.pop("part"), minlength=len(parts)).tolist()
+    if "valid" in splits:
+        training = with_valid(training, splits["valid"])
     else:
-        one_in = max(5, math.ceil(count / MOST_HELD_OUT))
-        training["fold"] = assign_folds(training["y"], 1, seed, one_in)
+        units, one_in = _units(training), max(5, math.ceil(count / MOST_HELD_OUT))
+        training["fold"] = assign_folds(mean_by_unit(training["y"], units), 1, seed, one_in)[units]
     trained = np.flatnonzero(training["fold"] == ALWAYS_TRAINED)
     sample = training["inputs"][trained[:: math.ceil(len(trained) / SCALING_IMAGES)]]
     facts: Facts = {
@@ -217,7 +234,7 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
         task_line(classes),
         *notes,
     ]
-    training = with_parts(training, [len(part.labels) for part in parts])
+    training = with_parts(training, sizes)
     sources = [path for path in paths if path.is_file()]
     return Data(
         facts,

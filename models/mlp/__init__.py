@@ -1,6 +1,6 @@
 """The `mlp` model: networks for tables. This module is its entry point; torch loads on demand."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,8 @@ def read(section: Any, folders: Sequence[Path], seed: int) -> Data:
     return data.read(section, folders, seed)
 
 
-def encode(data: Any, facts: Facts, reading: Mapping[str, Any]) -> Inputs:
-    from ..tables.data import encode
+def encode(data: Any, facts: Facts, reading: Mapping[str, Any]) -> Iterator[Inputs]:
+    from ..tables.new_rows import encode
 
     return encode(data, facts, reading)
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from evolve.ensemble.aggregate import Floats
@@ -14,16 +13,15 @@ from evolve.errors import InputError
 from evolve.plugins import Arrays, Facts
 from evolve.tables import Table
 
-from .choice import Kinds, listed
+from .choice import listed
 from .columns import Column, kind_of_input
-from .kinds import ROW_LABEL
+from .kinds import Kinds
 from .section import DataSection
 from .spellings import categories_of
-from .splitting import COPIES, fingerprints, times_of
+from .splitting import group_column, times_of
+from .ties import repeated_ids
 
-ROWS, FEWEST_GROUPS = 5000, 10
-# Rows are alike by chance unless an input has more values than this. Then so many alike are odd.
-FEWEST_VALUES, OVERLAP = 20, 0.1
+ROWS = 5000
 # A column gives the target away if it alone leaves less than this share of a guess's error.
 LEFT_OVER = 0.05
 _GAP_CODES = (-200, -99, -999, -9999, -99999, 999, 9999, 99999)
@@ -61,6 +59,16 @@ def _gap_code(values: Floats) -> float | None:
     return None
 
 
+def refuse_gap_code(table: Table, target: str, y: Floats) -> None:
+    """In the target it would be learned and scored, and only the user knows whether it is real."""
+    if code := _gap_code(y):
+        raise InputError(
+            f"{table.place(int(np.argmax(y == code)))}: '{target}' is {code:g}, far from its other "
+            f"values. If that marks a gap, give --missing={code:g}. If it is an amount, give "
+            f"--numeric {shlex.quote(target)}."
+        )
+
+
 def about_values(training: Arrays, facts: Facts) -> Iterator[str]:
     rows = np.random.default_rng(0).permutation(len(training["y"]))[:ROWS]
     inputs, y, columns = training["inputs"][rows], training["y"][rows], facts["columns"]
@@ -69,10 +77,11 @@ def about_values(training: Arrays, facts: Facts) -> Iterator[str]:
             f"Caution   {listed(map(repr, names))} alone nearly gives the target away. If it is "
             "not known when you predict, leave it out with --drop"
         )
-    amounts = {} if facts["classes"] else {facts["target"]: y}
-    for column, values in zip(columns, inputs.T, strict=True):
-        amounts |= {column["name"]: values} if kind_of_input(column) == "numbers" else {}
-    codes = {name: _gap_code(values) for name, values in amounts.items()}
+    codes = {
+        column["name"]: _gap_code(values)
+        for column, values in zip(columns, inputs.T, strict=True)
+        if kind_of_input(column) == "numbers"
+    }
     for code in filter(None, dict.fromkeys(codes.values())):
         yield (
             f"Caution   {code:g} stands far from the other values of "
@@ -81,47 +90,25 @@ def about_values(training: Arrays, facts: Facts) -> Iterator[str]:
         )
 
 
-def about_random_folds(table: Table, kinds: Kinds) -> Iterator[str]:
-    if dated := [name for name, kind in kinds.items() if kind == "dates"]:
+def about_split(table: Table, kinds: Kinds, tie: str | None) -> Iterator[str]:
+    """What else may tie rows together than the `tie` that the split heeds."""
+    dated = [name for name, kind in kinds.items() if kind == "dates"]
+    if dated and tie not in dated:
         yield (
             "Caution   random folds flatter a model that is to predict later dates. If it is, "
             f"give --order {shlex.quote(dated[0])}"
         )
-    usable = [name for name, kind in kinds.items() if isinstance(kind, str)]
-    if any(table.frame[name].head(ROWS).nunique() > FEWEST_VALUES for name in usable):
-        copies = len(table) - len(np.unique(fingerprints(table)))
-        if copies > OVERLAP * len(table):
-            yield (
-                f"Caution   {copies:,} rows are copies of others, which flatters the scores unless "
-                f"new rows are too. If they are not, give --group {COPIES}"
-            )
-    for name in filter(ROW_LABEL.fullmatch, kinds):
-        if FEWEST_GROUPS <= table.frame[name].nunique() < 0.9 * table.frame[name].count():
-            yield (
-                f"Caution   several rows share one '{name}'. If new rows will have new ones, "
-                f"give --group {shlex.quote(name)}"
-            )
+    for name in (name for name in repeated_ids(table, kinds) if name != tie):
+        yield (
+            f"Caution   several rows share one '{name}'. If new rows will have new ones, "
+            f"give --group {shlex.quote(name)}"
+        )
 
 
-def about_overlap(
-    part: str, trained: tuple[Table, Arrays], aside: tuple[Table, Arrays], section: DataSection
-) -> Iterator[str]:
+def about_overlap(part: str, table: Table, other: Table, section: DataSection) -> Iterator[str]:
     """Where rows that the user has set aside are not apart from the training rows."""
-    (table, rows), (other, other_rows) = trained, aside
-    prints = [
-        [
-            hash((row.tobytes() if row.shape else row, y))
-            for row, y in zip(each["inputs"], each["y"], strict=True)
-        ]
-        for each in (rows, other_rows)
-    ]
-    copies = np.isin(prints[1], prints[0]).sum()
-    distinct = pd.DataFrame(rows["inputs"][:ROWS]).nunique().max()
-    if copies > OVERLAP * len(other) and distinct > FEWEST_VALUES:
-        yield f"Caution   {copies:,} of the {len(other):,} {part} rows are also training rows"
     with suppress(InputError):  # it need not have these columns
-        if section.group:
-            name = table.choose(section.group)
+        if name := group_column(table, section):
             groups = [{*categories_of(t.distinct(t.find(name))[1])} for t in (table, other)]
             if shared := len(groups[0] & groups[1] - {""}):
                 yield f"Caution   {shared:,} values of '{name}' are in training and {part} rows"

@@ -9,12 +9,11 @@ from evolve.tables import Table
 
 from . import moments
 from .columns import Column, describe, kind_of_input
-from .kinds import KINDS, Unusable, kind_of
+from .kinds import KINDS, Kinds, Unusable, kind_of
 from .section import DataSection
 from .spellings import merged
-from .splitting import is_grouped_by_copies
+from .splitting import group_column
 
-Kinds = dict[str, str | Unusable]
 _LISTED = 20
 
 
@@ -33,11 +32,11 @@ def kinds_of(table: Table, target: str, section: DataSection) -> Kinds:
         "text": (section.text, "text"),
     }
     said: Kinds = {}
-    if section.group and not is_grouped_by_copies(table, section):
-        said[table.choose(section.group)] = Unusable("the groups")
+    if group := group_column(table, section):
+        said[group] = Unusable("the groups")
     for key, (names, kind) in options.items():
         for name in map(table.choose, names):
-            if name == target and key != "categorical":
+            if name == target and key not in ("categorical", "numeric"):
                 raise ConfigError(f"data.{key} names '{name}', which is the target. Remove it.")
             said[name] = said[name] if isinstance(said.get(name), Unusable) else kind
     return {n: said.get(n) or kind_of(table, n) for n in table.names if n != target}

@@ -1,21 +1,22 @@
 """From a `data` section to arrays of training and test rows, and new rows to more of the same."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evolve.config import locate
 from evolve.errors import ConfigError, InputError
-from evolve.plugins import Arrays, Data, Facts, Inputs
-from evolve.schema import checked, parse
-from evolve.tables import Reading, Table, Wanted, open_table
+from evolve.plugins import Arrays, Data, Facts
+from evolve.schema import parse
+from evolve.tables import Table, Wanted, open_table
 
 from ..classes import MIN_ROWS
+from ..copies import also_in, copies_among
 from ..splits import (
     CLASSIFICATION_METRICS,
     guess_of,
@@ -24,26 +25,17 @@ from ..splits import (
     with_valid,
 )
 from ..synthetic import TABLES
-from . import cautions, choice, columns, targets
+from . import cautions, choice, columns, new_rows, targets
+from .encoding import AS_NUMBERS, Encoding
+from .kinds import Kinds
 from .section import DataSection
 from .spellings import merged
-from .splitting import Splitter
+from .splitting import AT_RANDOM, Splitter, is_keyword
 
 METRICS = {
     "regression": {"nll": "minimize", "rmse": "minimize", "mae": "minimize"},
     "classification": CLASSIFICATION_METRICS,
 }
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """How a model picks its inputs among a table's columns, and turns rows into an array."""
-
-    choose: Callable[[Table, choice.Kinds, list[str]], list[columns.Column]] = choice.choose
-    encode: Callable[[Table, list[columns.Column]], NDArray[Any]] = columns.encode
-
-
-AS_NUMBERS = Encoding()
 
 
 def _located(section: DataSection, folders: Sequence[Path]) -> tuple[DataSection, list[Path]]:
@@ -82,60 +74,41 @@ def _open_parts(section: DataSection, sources: Sequence[Any], notes: list[str]) 
     return parts
 
 
-def _wanted(facts: Facts, also: Sequence[str] = ()) -> Wanted:
-    names = [*dict.fromkeys(column["name"] for column in facts["columns"]), *also]
-    layout = facts.get("layout", [])
-    without_target = [name for name in layout if name != facts["target"]]
-    texts = [*columns.as_written(facts["columns"]), *also]
-    return Wanted(names, texts, [layout, without_target, names])
-
-
-def _open_new_rows(data: Any, facts: Facts, reading: Reading) -> Table:
-    """Under no header, a lone text input is the whole line, unless each line has its class too."""
-    wanted = _wanted(facts)
-    kinds = {columns.kind_of_input(column) for column in facts["columns"]}
-    if reading.header != "no" or kinds != {"text"} or len(wanted.names) > 1:
-        return open_table(data, wanted, reading)
-    with suppress(InputError):
-        if len((table := open_table(data, wanted, reading)).names) > 1:
-            targets.values_of(table, table.find(facts["target"]), facts["classes"])
-            return table
-    return open_table(data, replace(wanted, layouts=[list(wanted.names)]), reading)
-
-
-def encode(
-    data: Any, facts: Facts, reading: Mapping[str, Any], encoding: Encoding = AS_NUMBERS
-) -> Inputs:
-    said = Reading(**facts["reading"] | checked(Reading, "data", reading))
-    table = _open_new_rows(data, facts, said)
-    table.warn_of_gaps()
-    return Inputs(encoding.encode(table, facts["columns"]))
-
-
-def _labelled_rows(table: Table, facts: Facts, encoding: Encoding) -> Arrays:
-    y = targets.values_of(table, table.find(facts["target"]), facts["classes"])
-    return {"inputs": encoding.encode(table, facts["columns"]), "y": y}
-
-
-def _open_labelled(source: Any, facts: Facts, section: DataSection, notes: list[str]) -> Table:
-    reading = Reading(**facts["reading"], sheet=section.sheet)
-    table = open_table(source, _wanted(facts, [facts["target"]]), reading)
-    target = table.find(facts["target"])
-    if not len(table := targets.labelled(table, target, notes)):
-        raise InputError(f"{table.source} has no row with a value of '{target}'. Fill that column.")
-    return table
-
-
-def _reading_of_new_rows(section: DataSection, table: Table) -> dict[str, Any]:
-    usual = {"encoding": section.encoding, "decimal": section.decimal}
-    rare = {"dates": section.dates, "header": None if table.has_header else "no"}
-    return usual | {"missing": list(section.missing)} | {k: v for k, v in rare.items() if v}
-
-
 def _split_in_words(training: Arrays, test: Arrays | None, manner: str) -> str:
     count, held_out = training["fold"].max() + 1, is_held_out(training).sum()
     split = f"{count} folds" if count > 1 else f"{held_out:,} rows held out"
     return f"{split}, {manner}" + (f"; {len(test['y']):,} test rows" if test else "")
+
+
+class _Encoded(NamedTuple):
+    kinds: Kinds
+    columns: list[columns.Column]
+    inputs: NDArray[Any]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, table: Table, target: str, section: DataSection, encoding: Encoding) -> "_Encoded":
+        kinds, notes = choice.kinds_of(table, target, section), list[str]()
+        chosen = encoding.choose(table, kinds, notes)
+        return cls(kinds, chosen, encoding.encode(table, chosen), notes)
+
+
+def _refuse_one_target(table: Table, target: str, y: NDArray[Any], rows: str) -> None:
+    if (y == y[0]).all():
+        raise InputError(
+            f"{table.source}: '{target}' is the same in every {rows}, apart from case and spacing. "
+            "Name another target."
+        )
+
+
+def _apart(parts: dict[str, Arrays], notes: list[str]) -> dict[str, NDArray[np.bool_]]:
+    """Which rows of each part stay, as no later part has a copy of them."""
+    stays = {name: np.ones(len(rows["y"]), bool) for name, rows in parts.items()}
+    for (name, rows), (later, its_rows) in itertools.combinations(parts.items(), 2):
+        joined = (np.concatenate([rows[key], its_rows[key]]) for key in ("inputs", "y"))
+        if (units := copies_among(*joined)) is not None:
+            stays[name] &= ~also_in(units, len(rows["y"]), f"{name} row", f"{later} row", notes)
+    return stays
 
 
 def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = AS_NUMBERS) -> Data:
@@ -152,51 +125,64 @@ def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = 
     task = section.task or targets.task_of(whole, target)
     classes = targets.classes_of(whole, target) if task == "classification" else None
     y = targets.values_of(whole, target, classes)
-    splitter, has_share = Splitter.of(whole, y, section, seed), isinstance(section.test, float)
-    is_test = splitter.share(section.test) if has_share else np.zeros(len(y), bool)
-    table, splitter = whole.rows(~is_test), splitter.rows(~is_test)
-    if len(table) < MIN_ROWS:
-        raise ConfigError(f"data.test leaves only {len(table)} row(s) to train on. Lower it.")
-    if (splitter.y == splitter.y[0]).all():
-        raise InputError(
-            f"{table.source}: '{target}' is the same in every row{' to train on' * has_share}, "
-            "apart from case and spacing. Name another target."
-        )
+    _refuse_one_target(whole, target, y, "row")
+    if not classes and target not in map(whole.choose, section.numeric):
+        cautions.refuse_gap_code(whole, target, y)
+    encoded, has_share = (
+        _Encoded.of(whole, target, section, encoding),
+        isinstance(section.test, float),
+    )
+    splitter = Splitter.of(whole, y, section, seed, encoded.kinds, encoded.inputs)
+    table, is_trained = whole, np.ones(len(y), bool)
+    if has_share:
+        is_trained = ~splitter.share(section.test)
+        table, splitter = whole.rows(is_trained), splitter.rows(is_trained)
+        if len(table) < MIN_ROWS:
+            raise ConfigError(f"data.test leaves only {len(table)} row(s) to train on. Lower it.")
+        _refuse_one_target(table, target, splitter.y, "row to train on")
+        encoded = _Encoded.of(table, target, section, encoding)  # test rows have no say in it
     if classes:
         notes += merged(target, targets.labels_of(table, target)[1])
+    notes += encoded.notes
 
-    kinds = choice.kinds_of(table, target, section)
     facts: Facts = {
         "task": task,
         "target": target,
         "classes": classes,
-        "columns": encoding.choose(table, kinds, notes),
-        "reading": _reading_of_new_rows(section, table),
+        "columns": encoded.columns,
+        "reading": new_rows.reading_of_new_rows(section, table),
         "rows": len(table),
         "layout": table.names,
     }
-    training, manner = _labelled_rows(table, facts, encoding), splitter.manner
+    amounts = (name for name, kind in encoded.kinds.items() if kind == "numbers")
+    if "," in map(whole.decimal_marks.get, [*amounts, target]) and whole.common_mark == ",":
+        facts["decimal_comma"] = True
+    rows = {"training": {"inputs": encoded.inputs, "y": splitter.y}}
     if encoding is AS_NUMBERS:
-        notes += cautions.about_values(training, facts)
+        notes += cautions.about_values(rows["training"], facts)
     if section.valid is None and not (section.group or section.order):
-        notes += cautions.about_random_folds(table, kinds)
+        notes += cautions.about_split(table, encoded.kinds, splitter.tie)
+    for part, source in {"valid": section.valid, "test": section.test}.items():
+        if source is not None and not (joins_valid if part == "valid" else has_share):
+            other = new_rows.open_labelled(source, facts, section, notes)
+            rows[part] = new_rows.labelled_rows(other, facts, encoding)
+            notes += cautions.about_overlap(part, table, other, section)
+    if has_share:
+        rows["test"] = new_rows.labelled_rows(whole.rows(~is_trained), facts, encoding)
+    if len(rows) > 1 + has_share and not is_keyword(whole, section.group, AT_RANDOM):
+        stays = _apart(rows, notes)
+        rows = {part: {k: a[stays[part]] for k, a in own.items()} for part, own in rows.items()}
+        splitter, facts["rows"] = splitter.rows(stays["training"]), len(rows["training"]["y"])
+        is_trained[np.flatnonzero(is_trained)] = stays["training"]
 
-    def set_aside(part: str, source: Any) -> Arrays:
-        other = _open_labelled(source, facts, section, notes)
-        rows = _labelled_rows(other, facts, encoding)
-        notes.extend(cautions.about_overlap(part, (table, training), (other, rows), section))
-        return rows
-
-    test = _labelled_rows(whole.rows(is_test), facts, encoding) if has_share else None
-    if section.test is not None and not has_share:
-        test = set_aside("test", section.test)
-    if section.valid is None or joins_valid:
-        training["fold"] = splitter.folds(section.folds)
+    training, test, manner = rows["training"], rows.get("test"), splitter.manner
+    if "valid" in rows:
+        training, manner = with_valid(training, rows["valid"]), "those of valid"
     else:
-        training, manner = with_valid(training, set_aside("valid", section.valid)), "those of valid"
+        training["fold"] = splitter.folds(section.folds)
     if not joins_valid:
         ends = np.cumsum(list(map(len, parts)))[:-1]
-        training = with_parts(training, [int(own.sum()) for own in np.split(~is_test, ends)])
+        training = with_parts(training, [int(own.sum()) for own in np.split(is_trained, ends)])
 
     name = (name or "the DataFrame") + (f" and {len(parts) - 1} more" if parts[1:] else "")
     header = "" if table.has_header else ", with no header line"
@@ -206,7 +192,11 @@ def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = 
         *notes,
         f"Split     {_split_in_words(training, test, manner)}",
     ]
-    is_text = classes and [kind for kind in kinds.values() if isinstance(kind, str)] == ["text"]
+    if splitter.tie:
+        summary.append(
+            f"          as rows are not independent; --group {AT_RANDOM} splits them at random"
+        )
+    is_text = classes and [k for k in encoded.kinds.values() if isinstance(k, str)] == ["text"]
     suited = "intents" if is_text else task
     guess = guess_of(training, classes)
     return Data(facts, training, test, METRICS[task], paths, summary, suited, guess)

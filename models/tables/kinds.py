@@ -22,6 +22,9 @@ class Unusable(NamedTuple):
     reason: str
 
 
+Kinds = dict[str, str | Unusable]
+
+
 def mostly_numbers(values: NDArray[np.float64], junk: NDArray[np.bool_]) -> bool:
     """A few words among numbers are mistakes; taking them all as categories would hide that."""
     return bool(junk.sum() <= np.isfinite(values).sum() / 4)

@@ -22,6 +22,9 @@ def _forms(cell: str) -> tuple[str, str]:
 def categories_of(cells: Sequence[str]) -> list[str]:
     """A name for each. Where a column has both, `3.1` and `3.10` are two codes, not one number."""
     forms = list(map(_forms, cells))
+    written = {cell for cell in cells if cell}
+    if len(written) > 2 and len({cell.casefold() for cell in written}) == 1:
+        return list(cells)  # as in the genotypes AA, Aa and aa, case is all there is
     spellings = Counter(loose for _, loose in set(forms))
     return [exact if spellings[loose] > 1 else loose for exact, loose in forms]
 
@@ -29,8 +32,8 @@ def categories_of(cells: Sequence[str]) -> list[str]:
 def positions_in(categories: Sequence[str], cells: Sequence[str]) -> NDArray[np.intp]:
     """-1 for a cell of none of them."""
     position = {category: index for index, category in enumerate(categories)}
-    forms = map(_forms, cells)
-    return np.array([position.get(exact, position.get(loose, -1)) for exact, loose in forms])
+    forms = ((cell, *_forms(cell)) for cell in cells)
+    return np.array([next((position[f] for f in own if f in position), -1) for own in forms])
 
 
 def merged(name: str, cells: Sequence[str]) -> list[str]:

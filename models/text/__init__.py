@@ -1,6 +1,6 @@
 """The `text` model: classes of short texts. This module is its entry point."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ def read(section: Any, folders: Sequence[Path], seed: int) -> Data:
     return texts.read(section, folders, seed)
 
 
-def encode(data: Any, facts: Facts, reading: Mapping[str, Any]) -> Inputs:
+def encode(data: Any, facts: Facts, reading: Mapping[str, Any]) -> Iterator[Inputs]:
     from . import texts
 
     return texts.encode(data, facts, reading)

@@ -1,6 +1,6 @@
 """A table's text column as the input, in UTF-8."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ from evolve.plugins import Data, Facts, Inputs
 from evolve.tables import Table
 from evolve.tables.cells import folded
 
-from ..tables import data
-from ..tables.choice import Kinds, left_out, listed
+from ..tables import data, new_rows
+from ..tables.choice import left_out, listed
 from ..tables.columns import Column
-from ..tables.kinds import Unusable
+from ..tables.encoding import Encoding
+from ..tables.kinds import Kinds, Unusable
 
 # Every row takes the room of the longest.
 MAX_BYTES = 2000
@@ -44,7 +45,7 @@ def _encode(table: Table, columns: list[Column]) -> NDArray[np.bytes_]:
     return np.array([text.encode(errors="replace")[:MAX_BYTES] for text in texts], dtype=np.bytes_)
 
 
-AS_TEXT = data.Encoding(_choose, _encode)
+AS_TEXT = Encoding(_choose, _encode)
 
 
 def read(section: Any, folders: Sequence[Path], seed: int) -> Data:
@@ -57,5 +58,5 @@ def read(section: Any, folders: Sequence[Path], seed: int) -> Data:
     return replace(data.read(section, folders, seed, AS_TEXT), suited_config="intents")
 
 
-def encode(rows: Any, facts: Facts, reading: Mapping[str, Any]) -> Inputs:
-    return data.encode(rows, facts, reading, AS_TEXT)
+def encode(rows: Any, facts: Facts, reading: Mapping[str, Any]) -> Iterator[Inputs]:
+    return new_rows.encode(rows, facts, reading, AS_TEXT)

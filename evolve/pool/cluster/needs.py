@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ...config import walk
+from ...settings import PROGRAMS
 from ...store import Manifest
-from .parcel import PROGRAMS, Parcel
+from .parcel import Parcel
 
 _LIKE_A_PATH = re.compile(r"[^\n\0]*[/.][^\n\0]*")
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ...settings import PROGRAMS
 from ...store.folder import MANIFEST
 
-PROGRAMS = {".py", ".sh", ".bash", ".r", ".jl", ".pl", ".rb", ".js", ".lua", ".m"}
 CONFIGS = {".yaml", ".yml", ".json", ".jsonnet", ".toml", ".cfg", ".ini", ".gin"}
 # A run may be launched from a folder that holds anything, such as a home.
 MOST_ENTRIES, MOST_BYTES, MOST_FILE_BYTES = 20_000, 100e6, 5e6
