@@ -1,4 +1,4 @@
-"""What evolve itself costs: starting up, one evaluation, and predicting.
+"""What evolve itself costs: starting up, and one evaluation.
 
 python benchmarks/overhead.py
 """
@@ -10,9 +10,6 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
 
 import evolve
 
@@ -58,17 +55,6 @@ def main():
                     r.finished for r in evolve.load(search.keywords["out"]).records.values()
                 )
                 show("one of the last 1,000 of those", (ends[-1] - ends[-1001]) / 1000)
-
-        rows = pd.DataFrame(np.random.default_rng(0).normal(size=(100_000, 8))).add_prefix("x")
-        table = rows[:1000].assign(y=lambda frame: np.sin(frame.x0 * frame.x1) + frame.x2.abs())
-        table.to_csv(f"{folder}/table.csv", index=False)
-        run = evolve.fit(
-            f"{folder}/table.csv", "y", generations=4, out=f"{folder}/fit", progress=False
-        )
-        members = len(run.ensemble.members)
-        for count, repeats in [(1, 51), (100_000, 3)]:
-            seconds = median_seconds(partial(run.predict, rows[:count]), repeats)
-            show(f"predicting {count:,} row(s) with {members} members of 5 folds", seconds)
 
 
 if __name__ == "__main__":

@@ -7,49 +7,28 @@ DATA holds uci/concrete.csv and uci/splits.json.gz. One tool runs at a time, on 
 """
 
 import argparse
-import gzip
-import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
+from fits import fit, nll, timed, uci_splits
 
-import evolve
 from evolve_models.synthetic import two_bands, two_bands_truth
-
-
-def nll(y, mean, std):
-    return float(np.mean(np.log(2 * np.pi * std**2) + ((y - mean) / std) ** 2) / 2)
 
 
 def tasks(data):
     """Each task's name, training rows, test rows, and the NLL that is subtracted."""
-    concrete = pd.read_csv(data / "uci/concrete.csv")
-    splits = json.loads(gzip.decompress((data / "uci/splits.json.gz").read_bytes()))["concrete"]
-    for index, rows in enumerate(splits[:3]):
-        yield f"concrete {index}", concrete.drop(rows), concrete.iloc[rows], 0.0
+    for index, rows in enumerate(uci_splits(data, "concrete", 3)):
+        yield f"concrete {index}", *rows, 0.0
     train, test = (pd.DataFrame({"x": x, "y": y}) for x, y in [two_bands(), two_bands(20_000, 0)])
     yield "two_bands excess", train, test, nll(test.y, *two_bands_truth(test.x.to_numpy()))
 
 
-def timed(*command, **options):
-    started = time.perf_counter()
-    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL, **options)
-    return time.perf_counter() - started
-
-
 def run_evolve(train, test, folder, seconds, seed):
-    table, out = folder / "train.csv", folder / f"run{seed}"
-    train.to_csv(table, index=False)
-    options = ["--target", "y", "--time", seconds, "--seed", seed, "--out", out]
-    wall = timed(sys.executable, "-m", "evolve", "fit", table, *options)
-    run = evolve.load(out)
+    run, wall = fit(train, "y", folder, seconds, seed)
     predicted = run.predict(test.drop(columns="y"))
     return nll(test.y, predicted["prediction"], predicted["std"]), len(run.results), wall
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evolve.ensemble import Prediction, Probabilities
+from evolve.ensemble import Estimate, Prediction, Probabilities
 from evolve.ensemble.aggregate import Floats, entropy
 from evolve.ensemble.scorers import scores_of
 from evolve.plugins import Facts
@@ -20,8 +20,20 @@ def in_table_order(by_fold: Sequence[NDArray[Any]], folds: Sequence[Fold]) -> ND
 
 
 def probabilities(proba: Floats) -> Probabilities:
-    proba = proba / proba.sum(axis=1, keepdims=True)
+    proba = proba / proba.sum(axis=-1, keepdims=True)
     return Probabilities(proba, entropy(proba))
+
+
+def fold_mean(values: Floats) -> Floats:
+    return np.add.reduce(values) / len(values)  # a third of the time of `mean` on one row
+
+
+def mix_folds(stacked: Prediction) -> Prediction:
+    """The even mixture of single models, whose predictions lie along the first axis."""
+    if isinstance(stacked, Probabilities):
+        return Probabilities(fold_mean(stacked.proba), fold_mean(stacked.noise))
+    mean = fold_mean(stacked.mean)
+    return Estimate(mean, fold_mean(stacked.noise), fold_mean((stacked.mean - mean) ** 2))
 
 
 def hand_in(

@@ -15,6 +15,9 @@ from sklearn.svm import SVC
 
 import evolve
 from evolve_models.estimators import saving
+from evolve_models.estimators.config import Boosting
+from evolve_models.estimators.trees import Boosted, Problem
+from evolve_models.splits import whole_folds
 from evolve_models.synthetic import growing_noise_truth, spirals
 
 ONE = evolve.Choice([True])
@@ -136,3 +139,26 @@ def test_a_saved_estimator_may_hold_only_trusted_types():
     with pytest.raises(evolve.EvolveError, match=r"mkdir.*cannot be loaded safely"):
         saving.load(Path(), [])
     assert saving.load(run.best.folder / "weights", [])["estimators"]
+
+
+@pytest.mark.parametrize(
+    ("objective", "outputs"), [("regression", 1), ("gamma", 1), ("binary", 1), ("multiclass", 3)]
+)
+@pytest.mark.parametrize(
+    "settings", [{"leaves": 40, "min_leaf": 2}, {"random_splits": True}, {"l2": 1e40}]
+)
+def test_one_row_takes_the_way_through_the_trees_that_lightgbm_does(objective, outputs, settings):
+    rng = np.random.default_rng(0)
+    inputs = np.column_stack([rng.normal(size=(1500, 3)), rng.integers([70, 4], size=(1500, 2))])
+    signal = inputs[:, 0] * inputs[:, 1] + np.sin(inputs[:, 3]) + inputs[:, 4] % 2
+    inputs[rng.random(1500) < 0.2 + 0.3 * (signal > 1), 2] = np.nan
+    classes = np.digitize(signal, [0, 1])
+    y = {"gamma": np.exp(signal / 4), "binary": classes > 0, "multiclass": classes}
+    folds = whole_folds({"fold": np.arange(1500) % 3})
+    problem = Problem(inputs, y.get(objective, signal), folds, [3, 4], objective, outputs)
+    trees = Boosted.train(Boosting(rounds=15, **settings), problem, 0)
+    rows = np.where(
+        rng.random((80, 5)) < 0.2, rng.choice([np.nan, -1, 0, 99], (80, 5)), inputs[:80]
+    )
+    one_by_one = np.concatenate([trees.predict(row[None]) for row in rows], axis=1)
+    np.testing.assert_allclose(one_by_one, trees.predict(rows), rtol=1e-12, atol=1e-12)

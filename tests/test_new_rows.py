@@ -11,6 +11,7 @@ from test_tables import encode, read
 
 import evolve
 from evolve.cli import main
+from evolve_models.tables import data as table_data
 
 GERMAN = "price;rate;y\n" + "".join(f"{80 + i}.718;{i},5;{i},25\n" for i in range(20))
 DATED = "day,y\n" + "".join(f"{day:02}/01/2024,{day * 1.5}\n" for day in range(1, 29))
@@ -87,3 +88,14 @@ def test_a_long_file_is_predicted_in_bounded_memory(monkeypatch):
     assert main(["predict", "run", "new.csv", "--out", "p.csv"]) == 2
     assert len(pd.read_csv("p.csv")) == 40_000
     assert "overwrite" in cli("predict", "run", "new.csv", "--out", "train.csv", status=2).stderr
+
+
+def test_few_rows_and_many_are_read_alike_and_the_frame_is_left_alone():
+    frame = pd.DataFrame({"n": range(7, 207), "x": np.linspace(0, 1, 200), "c": ["a", "b"] * 100})
+    frame = frame.assign(wait=pd.to_timedelta(frame.n, "s"), y=frame.x).set_axis(range(5, 205))
+    frame.loc[6, "x"] = np.nan
+    before, facts = frame.copy(), table_data.read({"train": frame, "target": "y"}, [], 0).facts
+    np.testing.assert_array_equal(encode(frame[:3], facts), encode(frame, facts)[:3])
+    pd.testing.assert_frame_equal(frame, before)
+    with pytest.raises(evolve.InputError, match="column 'x' holds 'inf'"):
+        encode(frame[:3].assign(x=np.inf), facts)

@@ -27,15 +27,17 @@ def _of_frame(
     frame: pd.DataFrame, source: str, wanted: Wanted, reading: Reading, is_array: bool = False
 ) -> Table:
     """An index with a name is a column, as it would be in a saved file."""
-    is_numbered = list(frame.columns) == list(range(frame.shape[1]))
-    has_names = not is_array and {*wanted.names} <= {*map(str, frame.columns)}
-    names = wanted.names_for(frame.shape[1]) if is_numbered and not has_names else None
-    frame = frame.set_axis(names or [str(name) for name in frame.columns], axis=1)
-    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
+    given = frame.columns.tolist()
+    names = list(map(str, given))
+    if given == list(range(len(given))) and (is_array or not {*wanted.names} <= {*names}):
+        names = wanted.names_for(len(given)) or names
+    frame = frame if names == given else frame.set_axis(names, axis=1)
+    if levels := [name for name in frame.index.names if name and name not in names]:
         frame = frame.reset_index(levels).rename(columns=str)
     if frame.columns.has_duplicates:
         raise InputError(f"{source} has two columns of one name. Give each a name of its own.")
-    return Table(frame.reset_index(drop=True), source, reading, "row")
+    frame.index = pd.RangeIndex(len(frame))  # `frame` is no object of the user's
+    return Table(frame, source, reading, "row")
 
 
 def _parquet_frames(path: Path, in_parts: bool) -> Iterator[pd.DataFrame]:
@@ -101,7 +103,7 @@ def rows_to_predict(
     """Predictions have no key, so this says when they will not line up with the file's lines."""
     before, skipped, first = np.empty(0, int), 0, 0
     for table in _tables(data, wanted, reading, in_parts):
-        lines = np.r_[before, table.frame.index]
+        lines = np.concatenate([before, table.frame.index])
         if (gaps := np.diff(lines) - 1).any():
             skipped, first = skipped + gaps.sum(), first or lines[np.argmax(gaps > 0)] + 1
         before = lines[-1:]

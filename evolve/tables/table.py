@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from ..schema import list_of, one_of, option, text
 from .cells import MISSING, MISSING_NUMBER, decimal_mark, folded, to_number
 from .dates import ORDERS
 
-PART_ROWS, PART_CELLS = 100_000, 2_000_000
+PART_ROWS, PART_CELLS, FEW_ROWS = 100_000, 2_000_000, 100
 
 
 def _encoding(key: str, value: Any) -> str:
@@ -79,11 +79,16 @@ class Table:
     def __init__(
         self, frame: pd.DataFrame, source: str, reading: Reading, unit: str, has_header: bool = True
     ) -> None:
-        for name in [name for name, kind in frame.dtypes.items() if kind.kind == "m"]:
+        self.names: list[str] = frame.columns.tolist()
+        kinds = zip(self.names, frame.dtypes.tolist(), strict=True)
+        self._kinds = {
+            name: kind.kind if isinstance(kind, np.dtype) else "" for name, kind in kinds
+        }
+        for name in [name for name, kind in self._kinds.items() if kind == "m"]:
             frame = frame.assign(**{name: frame[name].dt.total_seconds()})
         self.frame, self.source, self.reading, self._unit = frame, source, reading, unit
-        self.names: list[str] = list(frame.columns)
         self.has_header = has_header
+        self._positions = {name: index for index, name in enumerate(self.names)}
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -111,7 +116,7 @@ class Table:
 
     def find(self, name: str, is_option: bool = False) -> str:
         """The column's own name, which may differ from `name` in case and spacing."""
-        if len(found := _alike(name, self.names)) == 1:
+        if len(found := [name] if name in self._positions else _alike(name, self.names)) == 1:
             return found[0]
         advice = nearest(name, self.names)
         advice = advice if is_option or advice.startswith("Did") else "Add it."
@@ -207,6 +212,14 @@ class Table:
         for spelling in self.reading.missing:
             values[values == to_number(spelling, ".")] = np.nan
         return values, junk
+
+    def plain_numbers(self, names: Collection[str]) -> dict[str, NDArray[np.float64]]:
+        """Those that need only a cast. With few rows, a call for each would be all the time."""
+        plain = [name for name in names if self._kinds[name] in ("i", "u", "f")]
+        if self.reading.missing or not plain or len(self) > FEW_ROWS:
+            return {}
+        values = self.frame.to_numpy()[:, list(map(self._positions.get, plain))].astype(float)
+        return {} if np.isinf(values).any() else dict(zip(plain, values.T, strict=True))
 
     def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
         values, junk = self.try_numbers(name)

@@ -13,7 +13,6 @@ from evolve.plugins import Arrays, Facts
 from evolve.store.files import read_arrays, write_arrays
 from evolve.trial import Trial
 
-from ..held_out import in_table_order
 from ..splits import fold_rows
 from .config import Boosting
 from .outputs import category_columns, conclude, predictor
@@ -25,7 +24,7 @@ TREES, UNITS = "trees.json", "units.npz"
 def _in_units(outputs: Floats, units: Arrays, facts: Facts) -> Floats:
     if not facts["classes"]:
         return outputs * units["scale"] + units["centre"]
-    return np.column_stack([1 - outputs, outputs]) if outputs.ndim == 1 else outputs
+    return np.stack([1 - outputs, outputs], -1) if len(facts["classes"]) == 2 else outputs
 
 
 def fit(config: Boosting, trial: Trial, training: Arrays, facts: Facts) -> dict[str, float]:
@@ -42,16 +41,11 @@ def fit(config: Boosting, trial: Trial, training: Arrays, facts: Facts) -> dict[
     trees = Boosted.train(config, problem, trial.seed)
     trees.save(trial.weights / TREES)
     write_arrays(trial.weights / UNITS, units)
-    by_fold = [trees.predict(index, inputs[fold.held_out]) for index, fold in enumerate(folds)]
-    outputs = _in_units(in_table_order(by_fold, folds), units, facts)
+    outputs = _in_units(trees.out_of_fold(problem), units, facts)
     return conclude(outputs, trial, training, facts) | {"best_step": trees.rounds}
 
 
 def restore(config: Boosting, weights: Path, facts: Facts) -> Callable[[NDArray[Any]], Prediction]:
     trees, units = Boosted.load(weights / TREES), read_arrays(weights / UNITS)
 
-    def by_fold(inputs: Floats) -> list[Floats]:
-        outputs = (trees.predict(index, inputs) for index in range(len(trees.boosters)))
-        return [_in_units(output, units, facts) for output in outputs]
-
-    return predictor(by_fold, weights, facts)
+    return predictor(lambda rows: _in_units(trees.predict(rows), units, facts), weights, facts)

@@ -1,7 +1,6 @@
 """Uncertainty for regressors that predict only a mean: small trees learn their held-out errors."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evolve.ensemble import Estimate, Prediction, mix
+from evolve.ensemble import Estimate, Prediction
 from evolve.ensemble.aggregate import MIN_VARIANCE, Floats
 
-from ..held_out import in_table_order
+from ..held_out import fold_mean, mix_folds
 from ..splits import assign_folds, whole_folds
 from .config import Boosting
 from .trees import Boosted, Problem
@@ -43,23 +42,18 @@ class Deviation:
             folds = whole_folds({"fold": assign_folds(np.zeros(len(y)), FOLDS, seed)})
             # The gamma loss of a squared error is the normal likelihood of the error.
             relative = np.clip(squared / usual, 1e-4, MOST_SQUARED)
-            trees = Boosted.train(
-                TREES, Problem(features, relative, folds, categories, "gamma"), seed
-            )
-            by_fold = [trees.predict(i, features[fold.held_out]) for i, fold in enumerate(folds)]
-            shape = in_table_order(by_fold, folds)
+            problem = Problem(features, relative, folds, categories, "gamma")
+            trees = Boosted.train(TREES, problem, seed)
+            shape = trees.out_of_fold(problem)
         scale = max(float(np.mean(squared / shape)), MIN_VARIANCE)
         return cls(trees, scale), Estimate(mean, scale * shape, np.zeros(len(y)))
 
-    def predict(self, inputs: Floats, means: Sequence[Floats]) -> Prediction:
-        """The mixture of the folds' `means`."""
-        noise, trees = np.full(len(inputs), self.scale), self.trees
-        if trees:
-            features = np.column_stack([inputs, np.mean(means, axis=0)])
-            noise *= np.mean([trees.predict(index, features) for index in range(FOLDS)], axis=0)
-        return mix(
-            (Estimate(mean, noise, np.zeros(len(inputs))) for mean in means), [1] * len(means)
-        )
+    def predict(self, inputs: Floats, means: Floats) -> Prediction:
+        """The mixture of `means`, which are (fold, row)."""
+        noise = np.full_like(means, self.scale)
+        if self.trees:
+            noise *= fold_mean(self.trees.predict(np.column_stack([inputs, fold_mean(means)])))
+        return mix_folds(Estimate(means, noise, np.zeros_like(means)))
 
     def save(self, folder: Path) -> None:
         (folder / "deviation.json").write_text(json.dumps({"scale": self.scale}))

@@ -70,11 +70,11 @@ def restore(config: Named, weights: Path, facts: Facts) -> Callable[[NDArray[Any
     saved = saving.load(weights, named_classes(config))
     scaling, sharpness = Scaling(**saved["scaling"]), saved["sharpness"]
 
-    def by_fold(inputs: Floats) -> list[Floats]:
+    def by_fold(inputs: Floats) -> Floats:
         outputs = (
             _outputs(estimator, _features(config, inputs, scaling.of_fold(index), facts), facts)
             for index, estimator in enumerate(saved["estimators"])
         )
-        return [from_margins(each, sharpness).proba if sharpness else each for each in outputs]
+        return np.stack([from_margins(o, sharpness).proba if sharpness else o for o in outputs])
 
     return predictor(by_fold, weights, facts)

@@ -1,18 +1,18 @@
 """From the outputs of an estimator's folds to predictions with uncertainty."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evolve.ensemble import Prediction, mix
+from evolve.ensemble import Prediction
 from evolve.ensemble.aggregate import Floats, of_rows
 from evolve.plugins import Arrays, Facts
 from evolve.trial import Trial
 
-from ..held_out import hand_in, probabilities
+from ..held_out import hand_in, mix_folds, probabilities
 from ..splits import is_held_out
 from .deviation import Deviation
 
@@ -36,7 +36,7 @@ def conclude(outputs: Floats, trial: Trial, training: Arrays, facts: Facts) -> d
 
 
 def predictor(
-    by_fold: Callable[[Floats], Sequence[Floats]], weights: Path, facts: Facts
+    by_fold: Callable[[Floats], Floats], weights: Path, facts: Facts
 ) -> Callable[[NDArray[Any]], Prediction]:
     deviation = None if facts["classes"] else Deviation.load(weights)
 
@@ -44,10 +44,9 @@ def predictor(
         # Estimators refuse to predict no rows.
         rows = inputs if len(inputs) else np.zeros((1, inputs.shape[1]))
         outputs = by_fold(rows)
-        if deviation:
-            mixture = deviation.predict(rows, outputs)
-        else:
-            mixture = mix(map(probabilities, outputs), [1] * len(outputs))
-        return of_rows(mixture, slice(len(inputs)))
+        mixture = (
+            deviation.predict(rows, outputs) if deviation else mix_folds(probabilities(outputs))
+        )
+        return mixture if len(inputs) else of_rows(mixture, slice(0))
 
     return predict

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -13,12 +14,10 @@ from numpy.typing import NDArray
 
 from evolve.ensemble.aggregate import Floats
 
+from ..held_out import in_table_order
 from ..splits import Fold
 from .config import Boosting
-
-# LightGBM's wheel lacks the OpenMP library, and torch's brings it.
-threads = import_module("torch").get_num_threads
-lightgbm = import_module("lightgbm")
+from .forest import Forest
 
 # Rounds without a gain are given up when their learning rates add up to this.
 PATIENCE = 2.5
@@ -39,6 +38,15 @@ class Problem:
     outputs: int = 1
 
 
+def _threads() -> int:
+    return import_module("torch").get_num_threads()
+
+
+def _lightgbm() -> Any:
+    import_module("torch")  # LightGBM's wheel lacks the OpenMP library, and torch's brings it
+    return import_module("lightgbm")
+
+
 def _parameters(config: Boosting, problem: Problem, seed: int) -> dict[str, Any]:
     rows = len(problem.folds[0].trained)
     return {
@@ -57,7 +65,7 @@ def _parameters(config: Boosting, problem: Problem, seed: int) -> dict[str, Any]
         "min_data_per_group": 10,
         "feature_pre_filter": False,
         "seed": seed,
-        "num_threads": threads(),
+        "num_threads": _threads(),
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,
@@ -74,14 +82,14 @@ def _most_rounds(config: Boosting, problem: Problem) -> int:
 
 @dataclass(frozen=True)
 class Boosted:
-    """A model for each fold."""
+    """A model for each fold, in LightGBM's text form."""
 
-    boosters: list[Any]
+    texts: list[str]
     rounds: int
 
     @classmethod
     def train(cls, config: Boosting, problem: Problem, seed: int) -> Self:
-        parameters, boosters = _parameters(config, problem, seed), []
+        lightgbm, parameters, boosters = _lightgbm(), _parameters(config, problem, seed), []
 
         def dataset(rows: NDArray[np.intp], like: Any = None) -> Any:
             inputs, y, categories = problem.inputs[rows], problem.y[rows], problem.categories
@@ -104,20 +112,35 @@ class Boosted:
             elif (done - best_round) * config.learning_rate > PATIENCE:
                 break
         texts = [booster.model_to_string(num_iteration=best_round) for booster in boosters]
-        return cls._of(texts, best_round)
+        return cls(texts, best_round)
 
-    @classmethod
-    def _of(cls, texts: list[str], rounds: int) -> Self:
-        return cls([lightgbm.Booster(model_str=text) for text in texts], rounds)
+    @cached_property
+    def _boosters(self) -> list[Any]:
+        return [_lightgbm().Booster(model_str=text) for text in self.texts]
 
-    def predict(self, fold: int, inputs: Floats) -> Floats:
-        count = threads() if len(inputs) > 100 else 1
-        return self.boosters[fold].predict(inputs, num_threads=count)
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest(self.texts)
+
+    def _of_fold(self, fold: int, inputs: Floats) -> Floats:
+        return self._boosters[fold].predict(
+            inputs, num_threads=_threads() if len(inputs) > 100 else 1
+        )
+
+    def predict(self, inputs: Floats) -> Floats:
+        """(fold, row, ...)"""
+        if len(inputs) == 1:
+            return self._forest.predict(inputs[0])
+        return np.stack([self._of_fold(fold, inputs) for fold in range(len(self.texts))])
+
+    def out_of_fold(self, problem: Problem) -> Floats:
+        inputs, folds = problem.inputs, problem.folds
+        by_fold = [self._of_fold(index, inputs[fold.held_out]) for index, fold in enumerate(folds)]
+        return in_table_order(by_fold, folds)
 
     def save(self, path: Path) -> None:
-        texts = [booster.model_to_string() for booster in self.boosters]
-        path.write_text(json.dumps({"texts": texts, "rounds": self.rounds}))
+        path.write_text(json.dumps({"texts": self.texts, "rounds": self.rounds}))
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls._of(**json.loads(path.read_text()))
+        return cls(**json.loads(path.read_text()))

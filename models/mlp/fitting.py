@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from evolve.ensemble import Estimate, Prediction, Probabilities, mix
+from evolve.ensemble import Estimate, Prediction, Probabilities
 from evolve.ensemble.aggregate import Floats, entropy
 from evolve.plugins import Arrays, Facts
 from evolve.trial import Trial
 
 from .. import individuals
+from ..held_out import mix_folds
 from ..individuals import Check
 from ..splits import rows_in_part
 from ..tables.scaling import Scaling, expand
@@ -95,7 +96,6 @@ def restore(config: MlpConfig, weights: Path, facts: Facts) -> Callable[[NDArray
 
     def predict(inputs: NDArray[Any]) -> Prediction:
         features = torch.from_numpy(scaling.apply(*expand(inputs, facts["columns"])))
-        by_fold = zip(*_in_units(mlp.predict(features), scaling), strict=True)
-        return mix((_prediction(list(outputs), stretch) for outputs in by_fold), [1.0] * count)
+        return mix_folds(_prediction(_in_units(mlp.predict(features), scaling), stretch))
 
     return predict

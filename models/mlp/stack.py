@@ -47,7 +47,10 @@ class Mlp:
         results = [np.empty((members, rows, *output.shape[2:])) for output in outputs]
         for start in range(0, rows, size):
             count = min(size, rows - start)
-            inputs[:, :count] = features[:, start : start + count]
+            if count == rows:  # slicing would cost a single row more than the network does
+                inputs.copy_(features)
+            else:
+                inputs[:, :count] = features[:, start : start + count]
             forward.program()
             for result, output in zip(results, outputs, strict=True):
                 result[:, start : start + count] = output.cpu().numpy()[:, :count]

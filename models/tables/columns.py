@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -127,7 +127,13 @@ def encode(table: Table, columns: list[Column]) -> Floats:
     for name in (name for name, own in found.items() if own != name and own in groups):
         raise InputError(f"{table.source} has no column '{name}'. Add it.")
     inputs = np.empty((len(table), len(columns)))
-    all_values = (each for name in groups for each in _values(table, found[name], groups[name]))
+    plain = table.plain_numbers(
+        [found[n] for n in groups if kind_of_input(groups[n][0]) == "numbers"]
+    )
+    all_values = chain.from_iterable(
+        [plain[own]] if own in plain else _values(table, own, groups[name])
+        for name, own in found.items()
+    )
     for index, values in enumerate(all_values):
         inputs[:, index] = values
     return inputs

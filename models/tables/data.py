@@ -193,9 +193,7 @@ def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = 
         f"Split     {_split_in_words(training, test, manner)}",
     ]
     if splitter.tie:
-        summary.append(
-            f"          as rows are not independent; --group {AT_RANDOM} splits them at random"
-        )
+        summary.append(f"          To split at random instead, give --group {AT_RANDOM}")
     is_text = classes and [k for k in encoded.kinds.values() if isinstance(k, str)] == ["text"]
     suited = "intents" if is_text else task
     guess = guess_of(training, classes)

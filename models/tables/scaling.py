@@ -14,15 +14,15 @@ TAIL = 4.0
 
 def expand(inputs: Floats, columns: list[dict[str, Any]]) -> tuple[Floats, NDArray[np.bool_]]:
     """The numbers, and a flag for each category and each column with gaps."""
-    numeric = [index for index, column in enumerate(columns) if "categories" not in column]
-    flags = [np.zeros((len(inputs), 0), dtype=bool)]
+    numeric, flags = [], []
     for index, column in enumerate(columns):
-        values = inputs[:, index, None]
         if "categories" in column:
-            flags.append(values == np.arange(len(column["categories"])))
-        elif column["has_gaps"]:
-            flags.append(np.isnan(values))
-    return inputs[:, numeric], np.hstack(flags)
+            flags.append(inputs[:, index, None] == np.arange(len(column["categories"])))
+        else:
+            numeric.append(index)
+            flags += [np.isnan(inputs[:, index, None])] if column["has_gaps"] else []
+    numbers = inputs if len(numeric) == len(columns) else inputs[:, numeric]
+    return numbers, np.concatenate(flags, 1) if flags else np.zeros((len(inputs), 0), bool)
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,9 @@ class Scaling:
         features = np.empty((len(self.gain), len(numbers), count + flags.shape[1]), np.float32)
         scores = (numbers - self.centre[:, None]) * self.gain[:, None]
         scores[np.isnan(scores)] = 0
-        far = np.abs(scores) > TAIL
-        scores[far] = np.sign(scores[far]) * (TAIL + np.log1p(np.abs(scores[far]) - TAIL))
+        if (far := np.abs(scores) > TAIL).any():
+            scores[far] = np.sign(scores[far]) * (TAIL + np.log1p(np.abs(scores[far]) - TAIL))
         features[..., :count] = scores
-        features[..., count:] = flags * self.flag_gain[:, None].astype(np.float32)
+        if flags.size:
+            features[..., count:] = flags * self.flag_gain[:, None].astype(np.float32)
         return features
