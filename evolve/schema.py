@@ -37,8 +37,9 @@ def checked(schema: Any, key: str, values: Any) -> dict[str, Any]:
             raise bad_value(
                 join(key, name), value, f"but no such key exists. {nearest(name, known)}"
             )
-        unset = value is None and known[name].default is None
-        clean[name] = None if unset else known[name].metadata["check"](join(key, name), value)
+        default, check = known[name].default, known[name].metadata["check"]
+        unset = value is None and default in (None, ())
+        clean[name] = default if unset else check(join(key, name), value)
     return clean
 
 

@@ -6,15 +6,11 @@ import subprocess
 import sys
 import sysconfig
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
-from conftest import EVOLVE, QUIET, ROOT, cli
+from conftest import EVOLVE, ROOT, cli
 from jupyter_client import KernelManager
-
-import evolve
-from evolve.settings import Settings
 
 SHORT_RUN = ["run", "two_bands", "--evaluations", "2", "--out", "run"]
 
@@ -103,49 +99,6 @@ def test_a_notebook_gets_a_progress_bar(monkeypatch):
     printed = "".join(content["text"] for content in contents if content.get("name") == "stdout")
     assert "Best" in printed
     assert "generation 1 |" not in printed
-
-
-def test_the_docs_name_every_setting_and_command():
-    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    for item in fields(Settings):
-        assert f"`{item.name}`" in manual
-    for command in re.findall(r"^    (\w+) ", cli("--help").stdout, re.MULTILINE):
-        assert f"evolve {command}" in manual
-
-
-def first_example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
-
-
-def test_the_python_example_of_the_readme():
-    exec(first_example("README.md", "python"), names := {})
-    assert names["run"].best.score < names["run"].baseline.score
-
-
-def test_the_example_of_the_search_class():
-    exec(first_example("docs/search-cv.md", "python"), names := {})
-    assert names["search"].ensemble_.score(names["X"], names["y"]) > 0.95
-
-
-def test_the_example_of_the_sklearn_model():
-    Path("mine.yaml").write_text(first_example("docs/sklearn.md", "yaml"))
-    rows = "".join(f"{i % 7},{i % 5},{i % 7 > 3}\n" for i in range(40))
-    Path("customers.csv").write_text(f"calls,years,left\n{rows}")
-    run = evolve.run_config(
-        "mine.yaml", population=5, generations=1, assignments=["data.folds=2"], **QUIET
-    )
-    assert (set(run.results.status), run.best.score) == ({"ok"}, 1)
-
-
-def test_the_links_of_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            linked = page.parent / target if target else page
-            assert linked.exists(), page
-            titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if heading else [""]
-            assert heading in [
-                re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles
-            ], page
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -101,14 +101,30 @@ def _refuse_one_target(table: Table, target: str, y: NDArray[Any], rows: str) ->
         )
 
 
-def _apart(parts: dict[str, Arrays], notes: list[str]) -> dict[str, NDArray[np.bool_]]:
-    """Which rows of each part stay, as no later part has a copy of them."""
-    stays = {name: np.ones(len(rows["y"]), bool) for name, rows in parts.items()}
-    for (name, rows), (later, its_rows) in itertools.combinations(parts.items(), 2):
-        joined = (np.concatenate([rows[key], its_rows[key]]) for key in ("inputs", "y"))
+def _facts(
+    table: Table, section: DataSection, target: str, classes: list[Any] | None, encoded: _Encoded
+) -> Facts:
+    amounts = [target, *(name for name, kind in encoded.kinds.items() if kind == "numbers")]
+    has_comma = "," in map(table.decimal_marks.get, amounts) and table.common_mark == ","
+    return {
+        "task": "classification" if classes else "regression",
+        "target": target,
+        "classes": classes,
+        "columns": encoded.columns,
+        "reading": new_rows.reading_of_new_rows(section, table),
+        "rows": len(table),
+        "layout": table.names,
+    } | ({"decimal_comma": True} if has_comma else {})
+
+
+def _drop_copies(parts: dict[str, Arrays], notes: list[str]) -> None:
+    """Each part loses the rows of which a later part has a copy."""
+    for name, later in itertools.combinations(parts, 2):
+        rows = parts[name]
+        joined = (np.concatenate([rows[key], parts[later][key]]) for key in ("inputs", "y"))
         if (units := copies_among(*joined)) is not None:
-            stays[name] &= ~also_in(units, len(rows["y"]), f"{name} row", f"{later} row", notes)
-    return stays
+            is_copy = also_in(units, len(rows["y"]), f"{name} row", f"{later} row", notes)
+            parts[name] = {key: values[~is_copy] for key, values in rows.items()}
 
 
 def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = AS_NUMBERS) -> Data:
@@ -128,36 +144,23 @@ def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = 
     _refuse_one_target(whole, target, y, "row")
     if not classes and target not in map(whole.choose, section.numeric):
         cautions.refuse_gap_code(whole, target, y)
-    encoded, has_share = (
-        _Encoded.of(whole, target, section, encoding),
-        isinstance(section.test, float),
-    )
+    encoded = _Encoded.of(whole, target, section, encoding)
     splitter = Splitter.of(whole, y, section, seed, encoded.kinds, encoded.inputs)
-    table, is_trained = whole, np.ones(len(y), bool)
+    has_share = isinstance(section.test, float)
+    is_test = splitter.share(section.test) if has_share else np.zeros(len(y), bool)
+    table = whole.rows(~is_test)
     if has_share:
-        is_trained = ~splitter.share(section.test)
-        table, splitter = whole.rows(is_trained), splitter.rows(is_trained)
         if len(table) < MIN_ROWS:
             raise ConfigError(f"data.test leaves only {len(table)} row(s) to train on. Lower it.")
-        _refuse_one_target(table, target, splitter.y, "row to train on")
+        _refuse_one_target(table, target, y[~is_test], "row to train on")
         encoded = _Encoded.of(table, target, section, encoding)  # test rows have no say in it
-    if classes:
-        notes += merged(target, targets.labels_of(table, target)[1])
-    notes += encoded.notes
-
-    facts: Facts = {
-        "task": task,
-        "target": target,
-        "classes": classes,
-        "columns": encoded.columns,
-        "reading": new_rows.reading_of_new_rows(section, table),
-        "rows": len(table),
-        "layout": table.names,
+    facts = _facts(table, section, target, classes, encoded)
+    rows = {
+        "training": {"inputs": encoded.inputs, "y": y[~is_test], "row": np.flatnonzero(~is_test)}
     }
-    amounts = (name for name, kind in encoded.kinds.items() if kind == "numbers")
-    if "," in map(whole.decimal_marks.get, [*amounts, target]) and whole.common_mark == ",":
-        facts["decimal_comma"] = True
-    rows = {"training": {"inputs": encoded.inputs, "y": splitter.y}}
+
+    notes += merged(target, targets.labels_of(table, target)[1]) if classes else []
+    notes += encoded.notes
     if encoding is AS_NUMBERS:
         notes += cautions.about_values(rows["training"], facts)
     if section.valid is None and not (section.group or section.order):
@@ -168,21 +171,19 @@ def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = 
             rows[part] = new_rows.labelled_rows(other, facts, encoding)
             notes += cautions.about_overlap(part, table, other, section)
     if has_share:
-        rows["test"] = new_rows.labelled_rows(whole.rows(~is_trained), facts, encoding)
+        rows["test"] = new_rows.labelled_rows(whole.rows(is_test), facts, encoding)
     if len(rows) > 1 + has_share and not is_keyword(whole, section.group, AT_RANDOM):
-        stays = _apart(rows, notes)
-        rows = {part: {k: a[stays[part]] for k, a in own.items()} for part, own in rows.items()}
-        splitter, facts["rows"] = splitter.rows(stays["training"]), len(rows["training"]["y"])
-        is_trained[np.flatnonzero(is_trained)] = stays["training"]
+        _drop_copies(rows, notes)
 
     training, test, manner = rows["training"], rows.get("test"), splitter.manner
+    facts["rows"] = len(kept := training.pop("row"))
     if "valid" in rows:
         training, manner = with_valid(training, rows["valid"]), "those of valid"
     else:
-        training["fold"] = splitter.folds(section.folds)
+        training["fold"] = splitter.rows(kept).folds(section.folds)
     if not joins_valid:
-        ends = np.cumsum(list(map(len, parts)))[:-1]
-        training = with_parts(training, [int(own.sum()) for own in np.split(is_trained, ends)])
+        ends = np.searchsorted(kept, np.cumsum(list(map(len, parts))))
+        training = with_parts(training, np.diff(ends, prepend=0).tolist())
 
     name = (name or "the DataFrame") + (f" and {len(parts) - 1} more" if parts[1:] else "")
     header = "" if table.has_header else ", with no header line"

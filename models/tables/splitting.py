@@ -125,7 +125,7 @@ class Splitter:
         if (copies := copies_among(inputs, self.y)) is not None:
             yield replace(self._by_copies(copies), tie=COPIES)
 
-    def rows(self, keep: NDArray[np.bool_]) -> Self:
+    def rows(self, keep: NDArray[np.intp]) -> Self:
         times = None if self.times is None else self.times[keep]
         return replace(self, y=self.y[keep], units=self.units[keep], times=times)
 
