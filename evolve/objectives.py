@@ -13,7 +13,8 @@ from .functions import Function, load_function, takes_trial, unpickle
 from .plugins import Facts, Stacking, find_model
 from .pool.slots import Slot
 from .settings import Settings
-from .starting.code_prints import CodePrints, first_edit, of_scripts
+from .starting.code_prints import first_edit
+from .starting.file_prints import CodePrints, as_now
 from .store import RunFolder
 from .store.files import Arrays
 from .trial import Trial
@@ -42,7 +43,7 @@ class Loader:
     code: CodePrints
 
     def edit(self) -> str | None:
-        return first_edit(self.code, of_scripts(self.settings, self.folders)) if self.code else None
+        return first_edit(self.code, self.code and as_now(self.code, self.settings, self.folders))
 
     def moved(self, paths: Mapping[Path, Path]) -> "Loader":
         """For a machine on which the code lies elsewhere."""

@@ -28,9 +28,9 @@ from .run import Run
 from .settings import Settings, is_from_python, names_in
 from .space import Space
 from .starting import initial, restart
-from .starting.code_prints import of_scripts
 from .starting.constraints import constraint_of, refuse_forbidden
 from .starting.continuing import checked_code, continued, with_data_as_read
+from .starting.file_prints import as_now
 from .store import Manifest, RunFolder, State
 from .strategies import Constraint
 from .watching.overview import idleness_of, overview
@@ -153,10 +153,10 @@ class Session:
                 folder.read_data()  # name a damaged copy now, not in every individual's log
                 if manifest.has_test_rows:
                     folder.read_test_data()
-            elif is_from_python(manifest.settings.function):
-                pickled = _saved_function(folder, "objective")
             else:
-                code = of_scripts(manifest.settings, manifest.folders)
+                if is_from_python(manifest.settings.function):
+                    pickled = _saved_function(folder, "objective")
+                code = as_now(manifest.code, manifest.settings, manifest.folders)
                 code = checked_code(folder, manifest, code, self.accept_edits)
                 manifest = replace(manifest, code=code)
             if is_from_python(manifest.settings.constraint):
@@ -191,7 +191,7 @@ class Session:
     ) -> tuple[Pool, list[str]]:
         settings = manifest.settings
         given = (self.objective if settings.workers == 0 else None) or pickled
-        code = {} if self.accept_edits else of_scripts(settings, manifest.folders)
+        code = {} if self.accept_edits else as_now(manifest.code, settings, manifest.folders)
         loader = Loader(
             source, settings, manifest.folders, manifest.facts, given, checks_predict, code
         )

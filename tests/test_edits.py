@@ -1,6 +1,8 @@
 """Scores from two versions of an objective's code are not mixed unless the user says so."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -63,3 +65,58 @@ def test_the_data_that_a_helper_reads_counts_as_code(kind):
         assert len(search(objective_on(kind(np.eye(2))), evaluations=count, out="run").results)
     with pytest.raises(evolve.InputError, match="data in the objective's code has changed"):
         search(objective_on(kind(2 * np.eye(2))), evaluations=3, out="run")
+
+
+SCRIPT = """
+import evolve
+{imports}
+
+def f(config):
+    {body}
+
+if __name__ == "__main__":
+    {main}
+"""
+SEARCH = "evolve.search(f, {'x': evolve.Range(0, 1)}, direction='minimize', out='run', %s)"
+USES = {
+    "a name": ("from parts.net import loss", "return loss()"),
+    "a submodule": ("import parts.net", "return parts.net.loss()"),
+    "a late import": ("", "from parts import net; return net.loss()"),
+}
+
+
+@pytest.mark.parametrize(
+    ("use", "objective"),
+    [
+        *((use, None) for use in USES),
+        ("a name", ["--function", "f:f"]),
+        ("a submodule", ["--function", "f.py:f"]),
+        ("a late import", ["--", sys.executable, "f.py"]),
+    ],
+)
+def test_the_modules_that_an_objective_imports_count_as_its_code(use, objective):
+    def write(evaluations):
+        options = f"evaluations={evaluations}, report=False"
+        main = "print(f(0))" if objective else SEARCH % options
+        Path("f.py").write_text(SCRIPT.format(imports=USES[use][0], body=USES[use][1], main=main))
+
+    Path("parts").mkdir()
+    Path("parts/net.py").write_text("from .sizes import SIZE\ndef loss(): return SIZE")
+    Path("parts/sizes.py").write_text("SIZE = 1")
+    Path("c.json").write_text(json.dumps({"evolve": {"direction": "minimize"}, **PLANE}))
+    write(1)
+    if objective:
+        cli("run", "c.json", "--out", "run", "--evaluations", 1, *objective)
+    else:
+        subprocess.run([sys.executable, "f.py"], check=True)
+    Path("parts/unused.py").write_text("SIZE = 3")
+    Path("parts/sizes.py").write_text("SIZE = 1  # the same")
+    if objective:
+        cli("resume", "run", "--evaluations", 2)
+    else:
+        write(2)
+        subprocess.run([sys.executable, "f.py"], check=True)
+    Path("parts/sizes.py").write_text("SIZE = 20")
+    assert "parts/sizes.py in the objective's code" in cli("resume", "run", status=2).stderr
+    cli("resume", "run", "--evaluations", 3, "--accept-edits")
+    assert list(evolve.load("run").results.score) == [1, 1, 20]

@@ -1,71 +1,58 @@
 """Fingerprints of an objective's code, which tell whether an earlier run's scores still hold."""
 
-import ast
 import dis
-import hashlib
 import inspect
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import is_dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path, PurePath
 from types import CodeType
 from typing import Any
 
-from ..settings import Settings
 from .bound_values import fingerprint, is_data
+from .file_prints import CodePrints, hashed, of_modules
 
-# By the name that a message can use. They are hashes, because a constant may be a secret.
-CodePrints = dict[str, str]
 # The print of code that was edited between two scores of a run. It equals no other.
 MIXED = "mixed"
 _ITEM_WRITES = {"STORE_SUBSCR", "STORE_ATTR"}
 
 
-def _hashed(value: Any) -> str:
-    return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()[:16]
+def of_function(objective: Any, folders: Sequence[Path] = ()) -> CodePrints:
+    """Its code, the constants and arrays that it reads, and the same for its module's helpers.
 
-
-def of_scripts(settings: Settings, folders: Sequence[Path]) -> CodePrints:
-    """Those that a `command` or a `function` names."""
-    paths = (folder / Path(name).expanduser() for name in settings.scripts for folder in folders)
-    files = (path for path in paths if path.is_file() and not path.name.startswith("python"))
-    prints = (_of_file(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files)
-    return {name: hashed for each in prints for name, hashed in each.items()}
-
-
-@cache
-def _of_file(path: Path, modified: int, size: int) -> CodePrints:
-    """In Python, comments and layout do not count."""
-    if path.suffix != ".py":
-        return {path.name: _hashed(path.read_bytes())}
-    try:
-        return {path.name: _hashed(ast.dump(ast.parse(path.read_bytes())))}
-    except (SyntaxError, ValueError):  # loading it will say where
-        return {}
-
-
-def of_function(objective: Any) -> CodePrints:
-    """Its code, the constants and arrays that it reads, and the same for its module's helpers."""
+    Other modules that these use count whole, if they lie in `folders`.
+    """
     function = objective.func if isinstance(objective, partial) else objective
     function = function if inspect.isroutine(function) else type(function).__call__
     pending, seen = [getattr(function, "__func__", function)], set()
-    prints: CodePrints = {}
+    prints, modules, own = CodePrints(), set[str](), getattr(function, "__module__", None) or ""
     while pending:
         if not inspect.isfunction(function := pending.pop()) or function in seen:
             continue
         seen.add(function)
         name = function.__qualname__
         defaults = [*(function.__defaults__ or []), *(function.__kwdefaults__ or {}).values()]
-        prints[name] = _hashed([prints.get(name), _spelled(function.__code__), _spelled(defaults)])
+        prints[name] = hashed([prints.get(name), _spelled(function.__code__), _spelled(defaults)])
+        modules.update(_modules_used_by(function))
         for variable, value in _read_by(function):
             if getattr(value, "__module__", None) == function.__module__ and callable(value):
                 pending += vars(value).values() if inspect.isclass(value) else [value]
             elif is_data(value):
                 prints[variable] = fingerprint(value)
             elif (spelled := _spelled(value)) is not ...:
-                prints[variable] = _hashed(spelled)
-    return prints
+                prints[variable] = hashed(spelled)
+    return prints | of_modules(modules, folders, but=own)
+
+
+def _modules_used_by(function: Any) -> set[str]:
+    """With each of its names as a possible submodule."""
+    instructions = list(_instructions(function.__code__))
+    modules = {op.argval for op in instructions if op.opname == "IMPORT_NAME"}
+    for _, value in _read_by(function):
+        modules.add(getattr(value, "__name__" if inspect.ismodule(value) else "__module__", None))
+    names = {op.argval for op in instructions if op.opcode in dis.hasname}
+    return {f"{module}.{name}" for module in modules if isinstance(module, str) for name in names}
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -110,7 +97,7 @@ def _spelled(value: Any, depth: int = 0) -> Any:
         value = list(items.items())
     if isinstance(value, list | tuple | frozenset):
         parts = [repr(_spelled(item, depth + 1)) for item in value]
-        return _hashed(sorted(parts) if isinstance(value, frozenset) else parts)
+        return hashed(sorted(parts) if isinstance(value, frozenset) else parts)
     return ...
 
 

@@ -11,7 +11,8 @@ from ..settings import ADJUSTABLE, Settings, flag, names_in
 from ..store import Manifest, RunFolder
 from .bound_values import SHAPE_ONLY
 from .checking import clean_overrides
-from .code_prints import MIXED, CodePrints, first_edit
+from .code_prints import MIXED, first_edit
+from .file_prints import CodePrints
 
 # Facts that do not bear on training.
 _ASIDES = ("guess", "layout")
@@ -64,7 +65,7 @@ def with_data_as_read(old: Manifest, new: Manifest) -> Manifest | None:
     is_upgrade = old.versions["evolve-hpo"] != new.versions["evolve-hpo"]
     if not (new.sources and is_same and is_upgrade) or not _data_differs(old, new):
         return None
-    kept = ("facts", "data_fingerprint", "has_test_rows", "versions")
+    kept = ("facts", "data_fingerprint", "has_test_rows")
     return replace(new, **{name: getattr(old, name) for name in kept})
 
 
@@ -77,7 +78,8 @@ def continued(folder: RunFolder, new: Manifest, accept_edits: bool, notify: Noti
     if new.settings.initial:
         notify("Initial   is not read, because this run has already begun")
     settings = replace(new.settings, **kept)
-    new = replace(new, settings=settings, starts=old.starts)
+    versions = new.versions | {"evolve-hpo": old.versions["evolve-hpo"]}
+    new = replace(new, settings=settings, starts=old.starts, versions=versions)
     if not (old.settings.model or settings.model or _has_scores(folder)):
         # No score could be mixed up, so a mistake in naming the objective can still be mended.
         mended = {name: getattr(settings, name) for name in names_in("objective")}

@@ -18,7 +18,8 @@ from ..store import Manifest
 from ..store.files import Arrays
 from .bound_values import bound_values
 from .checking import clean_overrides
-from .code_prints import of_function, of_scripts
+from .code_prints import of_function
+from .file_prints import of_scripts
 from .metrics import guess_facts, with_metric
 
 
@@ -43,6 +44,8 @@ def new_manifest(
 ) -> Manifest:
     versions = {name: version(name) for name in ("evolve-hpo", "numpy", "scipy", "torch")}
     given = {*config.settings, *clean_overrides(overrides)}
+    folders = config.folders
+    code = of_function(objective, folders) if objective else of_scripts(settings, folders)
     with in_file(config.source):
         settings = with_metric(settings, data) if data else settings
         return Manifest(
@@ -55,7 +58,7 @@ def new_manifest(
             launch_folder=str(Path.cwd()),
             config_folder=str(config.folder),
             versions={"python": platform.python_version(), **versions},
-            code=of_function(objective) if objective else of_scripts(settings, config.folders),
+            code=code,
             defaulted=[name for name in names_in("search") if name not in given],
         )
 
