@@ -3,7 +3,9 @@
 Rows of one unit stay together. Units are numbered in the order in which they appear.
 """
 
-from collections.abc import Iterable
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evolve.errors import InputError
+from evolve.plugins import Arrays
 
 from .classes import MIN_ROWS
 
@@ -50,11 +53,31 @@ def copies_among(inputs: NDArray[Any], y: NDArray[Any]) -> Units | None:
     return units if 2 * by_chance < len(y) - count - disagreeing else None
 
 
-def also_in(units: Units, count: int, noun: str, other: str, notes: list[str]) -> NDArray[np.bool_]:
-    """Which of the first `count` rows have a copy among the rest, and so must be left out."""
-    if (is_copy := np.isin(units[:count], units[count:])).any():
-        found = f"{is_copy.sum():,} of the {count:,} {noun}s are also {other}s"
-        if (~is_copy).sum() < min(MIN_ROWS, count / 2):
-            raise InputError(f"{found}, which flatters the scores. Give each part its own.")
-        notes.append(f"Left out  copies: {found}")
-    return is_copy
+def copies_in(*parts: Arrays) -> Units | None:
+    """`copies_among` the rows of all parts, one after the other."""
+    return copies_among(*(np.concatenate([rows[key] for rows in parts]) for key in ("inputs", "y")))
+
+
+def digests(items: Iterable[bytes]) -> NDArray[np.bytes_]:
+    return np.array([hashlib.sha1(item).hexdigest() for item in items], "S")
+
+
+def where(rows: Arrays, mask: NDArray[np.bool_]) -> Arrays:
+    return rows if mask.all() else {name: values[mask] for name, values in rows.items()}
+
+
+def drop_copies(
+    parts: dict[str, Arrays],
+    noun: str,
+    notes: list[str],
+    units_in: Callable[[Arrays, Arrays], Units | None] = copies_in,
+) -> None:
+    """Each part loses the rows of which a later part has a copy."""
+    for name, later in itertools.combinations(parts, 2):
+        units, count = units_in(parts[name], parts[later]), len(parts[name]["y"])
+        if units is not None and (is_copy := np.isin(units[:count], units[count:])).any():
+            found = f"{is_copy.sum():,} of the {count:,} {name} {noun}s are also {later} {noun}s"
+            if (~is_copy).sum() < min(MIN_ROWS, count / 2):
+                raise InputError(f"{found}, which flatters the scores. Give each part its own.")
+            notes.append(f"Left out  copies: {found}")
+            parts[name] = where(parts[name], ~is_copy)

@@ -172,7 +172,7 @@ def on_bonds(*assignments, **settings):
 
 @pytest.mark.parametrize("kind", EFFORT)
 def test_each_aggregation_learns_bonds_and_its_scores_are_those_of_its_weights(device, kind):
-    write_tu(Path("valid"), *bonds(40, seed=1)[1:])
+    write_tu(Path("valid"), *bonds(40, seed=2)[1:])
     assignments = [f"aggregation={kind}", "data.valid=valid", "optimizer.learning_rate=0.03"]
     run = on_bonds(*assignments, "steps=80", gpus=0 if device.type == "cuda" else -1)
     assert run.test_scores["best"]["accuracy"] > 0.85
@@ -326,6 +326,21 @@ def test_a_test_share_is_stratified_and_shapes_nothing_that_training_sees():
     assert list(np.bincount(data.test["y"])) == [4, 4]
     assert data.facts == rest.facts
     np.testing.assert_equal(data.training, rest.training)
+
+
+def test_copies_of_a_graph_stay_on_one_side_of_every_split():
+    _, graphs, labels = bonds(40)
+    sets = {"twice": np.tile(np.arange(40), 2), "most": np.arange(30), "last": np.arange(25, 40)}
+    for name, rows in sets.items():
+        write_tu(Path(name), graphs.take(rows), labels[rows])
+    data = read(train="twice", test=0.25)
+    trained, tested = (list(Graphs.of(rows).spelled()) for rows in (data.training, data.test))
+    assert (len(trained), len(tested)) == (60, 20)
+    assert set(trained).isdisjoint(tested)
+    assert list(data.training["fold"][:30]) == list(data.training["fold"][30:])
+    data = read(train="most", test="last")
+    assert (len(data.training["y"]), len(data.test["y"])) == (25, 15)
+    assert "5 of the 30 training graphs are also test graphs" in data.summary[-1]
 
 
 def test_a_share_takes_its_part_of_every_class_and_depends_on_the_seed():

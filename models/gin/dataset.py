@@ -15,6 +15,7 @@ from evolve.plugins import Arrays, Data, Facts
 from evolve.schema import integer, list_of, one_of, option, parse, text
 
 from ..classes import classes_of, positions, task_line
+from ..copies import Units, copies_in, digests, drop_copies, mean_by_unit, where
 from ..shares import SYNTHETIC_TEST_SHARE, draw_from_parts, path_or_share
 from ..splits import (
     CLASSIFICATION_METRICS,
@@ -82,32 +83,59 @@ def _features_line(facts: Facts) -> str:
     return f"Inputs    {', '.join([*named, 'the degree'])}"
 
 
+def _units(rows: Arrays) -> Units:
+    units = copies_in(rows)
+    return np.arange(len(rows["y"])) if units is None else units
+
+
+def _split(
+    parts: list[Collected],
+    others: dict[str, Collected],
+    classes: list[Any],
+    section: DataSection,
+    seed: int,
+    notes: list[str],
+) -> tuple[Graphs, dict[str, Arrays]]:
+    """All graphs, and each split's `row` among them, with no copies across the splits."""
+    sets = [*parts, *others.values()]
+    every = Graphs.joined([found.graphs for found in sets])
+    rows = {
+        "inputs": digests(every.spelled()),
+        "y": np.concatenate([positions(found, classes, "graph") for found in sets]),
+        "row": np.arange(len(every)),
+        "part": np.repeat(np.arange(len(sets)), [len(found.labels) for found in sets]),
+    }
+    splits = {"training": where(rows, rows["part"] < len(parts))}
+    splits |= {name: where(rows, rows["part"] == i) for i, name in enumerate(others, len(parts))}
+    share = section.test or (None if section.train else SYNTHETIC_TEST_SHARE)
+    if isinstance(share, float):
+        rows = splits["training"]
+        drawn = draw_from_parts(rows["y"], _units(rows), rows["part"], share, seed)
+        splits |= {"training": where(rows, ~drawn), "test": where(rows, drawn)}
+    drop_copies(splits, "graph", notes)
+    return every, splits
+
+
 def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
     section, notes = parse(DataSection, "data", written or {}), list[str]()
     parts, others, paths = _open(section, folders, notes)
     classes, source = classes_of(parts, "graph"), parts[0].source
     if all(label.removeprefix("-").isdecimal() for label in classes):
         classes = sorted(map(int, classes))
-    graphs = Graphs.joined([part.graphs for part in parts])
-    y = np.concatenate(ys := [positions(part, classes, "graph") for part in parts])
-    rest = {split: (f.graphs, positions(f, classes, "graph")) for split, f in others.items()}
-    part = np.repeat(np.arange(len(parts)), list(map(len, ys)))
-    share = section.test or (None if section.train else SYNTHETIC_TEST_SHARE)
-    if isinstance(share, float):
-        drawn = draw_from_parts(y, np.arange(len(y)), part, share, seed)
-        rest["test"] = graphs.take(np.flatnonzero(drawn)), y[drawn]
-        graphs, y, part = graphs.take(np.flatnonzero(~drawn)), y[~drawn], part[~drawn]
+    every, splits = _split(parts, others, classes, section, seed, notes)
+    graphs, y = every.take(splits["training"]["row"]), splits["training"]["y"]
     facts: Facts = {"classes": classes, "rows": len(y), **features.fit(graphs)}
-
-    def rows(some: Graphs, own_y: Any) -> Arrays:
-        return {**features.encode(some, facts).arrays(), "y": own_y}
-
-    training, test = rows(graphs, y), rows(*rest["test"]) if "test" in rest else None
-    if "valid" in rest:
-        training = with_valid(training, rows(*rest["valid"]))
+    rows = {
+        name: {**features.encode(every.take(own["row"]), facts).arrays(), "y": own["y"]}
+        for name, own in splits.items()
+    }
+    training, test = rows["training"], rows.get("test")
+    if "valid" in rows:
+        training = with_valid(training, rows["valid"])
     else:
         folds = section.folds or (5 if len(y) <= MAX_GRAPHS_FOR_FOLDS else 1)
-        training["fold"] = assign_folds(y, folds, seed)
+        units = _units(splits["training"])
+        training["fold"] = assign_folds(mean_by_unit(y, units), folds, seed)[units]
     folds, held_out = training["fold"].max() + 1, is_held_out(training).sum()
     summary = [
         f"Data      {source}: {len(y):,} graphs with {graphs.sizes.sum():,} nodes and "
@@ -118,7 +146,7 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
         _features_line(facts),
         *notes,
     ]
-    training = with_parts(training, np.bincount(part).tolist())
+    training = with_parts(training, np.bincount(splits["training"]["part"]).tolist())
     sources = [path for path in paths if path.is_file()]
     return Data(
         facts,

@@ -1,6 +1,6 @@
 """Many graphs in a few flat arrays, so that memory grows with their nodes and edges alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -66,6 +66,16 @@ class Graphs:
         """The form in which the engine handles rows."""
         rows = np.arange(len(self))[:, None]
         return np.fromiter(map(self.take, rows), dtype=object, count=len(self))
+
+    def spelled(self) -> Iterator[bytes]:
+        """Equal for graphs with the same nodes and edges, listed in the same order."""
+        kinds = [(self.nodes, self.node_bounds), (self.edges, self.edge_bounds)]
+        pieces = (
+            np.split(values.astype(str) if values.dtype.hasobject else values, limits[1:-1])
+            for some, limits in kinds
+            for values in some.values()
+        )
+        return (b"".join(piece.tobytes() for piece in own) for own in zip(*pieces, strict=True))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

@@ -1,7 +1,5 @@
 """The `data` section of a model for images: the splits, the classes and the scaling."""
 
-import hashlib
-import itertools
 import math
 import os
 from collections import defaultdict
@@ -20,7 +18,7 @@ from evolve.schema import integer, list_of, one_of, option, parse, text
 
 from ..archives import File
 from ..classes import classes_of, positions, task_line
-from ..copies import Units, also_in, mean_by_unit, units_of
+from ..copies import Units, digests, drop_copies, mean_by_unit, units_of, where
 from ..shares import SYNTHETIC_TEST_SHARE, draw_from_parts, path_or_share
 from ..splits import (
     ALWAYS_TRAINED,
@@ -169,14 +167,7 @@ def _check_scale(source: object, images: NDArray[Any], brightest: float) -> None
 
 def _units(*parts: Arrays) -> Units:
     """Equal for images of equal pixels."""
-    images = (image for rows in parts for image in rows["inputs"])
-    return units_of(
-        [np.array([hashlib.sha1(image.tobytes()).hexdigest() for image in images], "S")]
-    )
-
-
-def _where(rows: Arrays, mask: NDArray[np.bool_]) -> Arrays:
-    return rows if mask.all() else {name: values[mask] for name, values in rows.items()}
+    return units_of([digests(image.tobytes() for rows in parts for image in rows["inputs"])])
 
 
 def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
@@ -201,15 +192,12 @@ def read(written: Any, folders: Sequence[Path], seed: int) -> Data:
         _check_scale(others[split].source, rows["inputs"], brightest)
     if isinstance(share, float):
         drawn = draw_from_parts(training["y"], _units(training), training["part"], share, seed)
-        training, rest["test"] = _where(training, ~drawn), _where(training, drawn)
+        training, rest["test"] = where(training, ~drawn), where(training, drawn)
         del rest["test"]["part"]
     splits = {"training": training} | {
         name: rest[name] for name in ("valid", "test") if name in rest
     }
-    for name, later in itertools.combinations(splits, 2):
-        units, count = _units(splits[name], splits[later]), len(splits[name]["y"])
-        is_copy = also_in(units, count, f"{name} image", f"{later} image", notes)
-        splits[name] = _where(splits[name], ~is_copy)
+    drop_copies(splits, "image", notes, _units)
     training, count = splits["training"], len(splits["training"]["y"])
     sizes = np.bincount(training.pop("part"), minlength=len(parts)).tolist()
     if "valid" in splits:

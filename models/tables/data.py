@@ -1,6 +1,5 @@
 """From a `data` section to arrays of training and test rows, and new rows to more of the same."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from evolve.schema import parse
 from evolve.tables import Table, Wanted, open_table
 
 from ..classes import MIN_ROWS
-from ..copies import also_in, copies_among
+from ..copies import drop_copies
 from ..splits import (
     CLASSIFICATION_METRICS,
     guess_of,
@@ -117,16 +116,6 @@ def _facts(
     } | ({"decimal_comma": True} if has_comma else {})
 
 
-def _drop_copies(parts: dict[str, Arrays], notes: list[str]) -> None:
-    """Each part loses the rows of which a later part has a copy."""
-    for name, later in itertools.combinations(parts, 2):
-        rows = parts[name]
-        joined = (np.concatenate([rows[key], parts[later][key]]) for key in ("inputs", "y"))
-        if (units := copies_among(*joined)) is not None:
-            is_copy = also_in(units, len(rows["y"]), f"{name} row", f"{later} row", notes)
-            parts[name] = {key: values[~is_copy] for key, values in rows.items()}
-
-
 def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = AS_NUMBERS) -> Data:
     section, notes = parse(DataSection, "data", written or {}), list[str]()
     name = next((source for source in section.train if isinstance(source, str)), None)
@@ -173,7 +162,7 @@ def read(written: Any, folders: Sequence[Path], seed: int, encoding: Encoding = 
     if has_share:
         rows["test"] = new_rows.labelled_rows(whole.rows(is_test), facts, encoding)
     if len(rows) > 1 + has_share and not is_keyword(whole, section.group, AT_RANDOM):
-        _drop_copies(rows, notes)
+        drop_copies(rows, "row", notes)
 
     training, test, manner = rows["training"], rows.get("test"), splitter.manner
     facts["rows"] = len(kept := training.pop("row"))
