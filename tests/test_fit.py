@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +114,26 @@ def test_the_same_command_goes_on_with_data_that_an_earlier_release_split_otherw
     patients(seed=1).to_csv("t.csv", index=False)
     with pytest.raises(evolve.InputError, match="the data has changed"):
         said("t.csv", out="run")
+
+
+def test_the_same_command_goes_on_with_the_ranges_of_an_earlier_release(monkeypatch):
+    patients().assign(y=lambda rows: rows.y > rows.y.median()).to_csv("t.csv", index=False)
+
+    def leaves(count, rounds=20):
+        options = {"assignments": [f"estimator.rounds={rounds}"], "model": "sklearn"}
+        run, _ = said("t.csv", out="run", evaluations=count, **options)
+        assert len(run.results) == count
+        return run.baseline.config["estimator"]["leaves"]
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("evolve.starting.fitting.MOST_ROWS_FOR_SMALL_TREES", 0)
+        earlier.setattr("evolve.starting.manifests.version", lambda name: "0.3.0")
+        assert leaves(1) == 15
+    assert [leaves(2), leaves(3)] == [15, 15]
+    with pytest.raises(evolve.InputError, match="holds a different run"):
+        leaves(4, rounds=30)
+    shutil.rmtree("run")
+    assert leaves(1) == 6
 
 
 @pytest.mark.parametrize("model", ["mlp", "sklearn"])

@@ -3,20 +3,22 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import entry_points
+from importlib.metadata import entry_points, version
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from ..config import Config, plain, read_config
 from ..errors import InputError, in_file
-from ..plugins import Data
+from ..plugins import Data, Facts
 from ..settings import Settings
-from ..store import RunFolder
+from ..store import Manifest, RunFolder
 from .checking import clean_overrides, read_data, settings_of
+from .continuing import differences
 
 NETWORKS, ESTIMATORS = "mlp", "sklearn"
 _TASKS = ("regression", "classification")
+MOST_ROWS_FOR_SMALL_TREES = 10_000
 
 
 def _is_in_memory(value: Any) -> bool:
@@ -59,25 +61,35 @@ def _reader_of(train: Any) -> str:
     return NETWORKS
 
 
-def _earlier_model(out: str | None) -> str | None:
-    """The same command must go on with its run, whatever a later release would choose."""
+def _earlier(out: str | None) -> Manifest | None:
     folder = RunFolder(out) if out else None
-    return folder.read_manifest().settings.model if folder and folder.holds_run else None
+    return folder.read_manifest() if folder and folder.holds_run else None
 
 
-def _table_config(task: str, model: str | None, changes: Sequence[str]) -> Config:
+def _table_config(facts: Facts, model: str | None, changes: Sequence[str]) -> Config:
     """Networks, boosted trees or, with no `model`, both as the options of one gene."""
+    task = facts["task"]
+    is_small = task == "classification" and facts["rows"] <= MOST_ROWS_FOR_SMALL_TREES
+    boosting = "small_boosting" if is_small else "boosting"
+    if model:
+        return read_config(task if model == NETWORKS else boosting, changes)
     for_trees = [c for c in changes if c.split(".")[0].split("=")[0] in ("estimator", "evolve")]
     for_networks = [c for c in changes if not c.startswith("estimator")]
-    if model == NETWORKS:
-        return read_config(task, changes)
-    if model:
-        return read_config("boosting", changes)
-    networks, trees = read_config(task, for_networks), read_config("boosting", for_trees)
+    networks, trees = read_config(task, for_networks), read_config(boosting, for_trees)
     network = {"class": NETWORKS} | {k: v for k, v in networks.body.items() if k != "data"}
     # The first is the baseline, and all that a very short run trains.
     options = [network, trees.body["estimator"]][:: 1 if task == "regression" else -1]
     return replace(trees, body={"estimator": {"evolve_choice": options}})
+
+
+def _as_begun(config: Config, usual: Config, earlier: Manifest) -> Config:
+    """An earlier release's config, if it has all that the user has changed from the `usual`."""
+    chosen, differing = (
+        {change.key for change in differences("", body, config.body)} - {"data"}
+        for body in (usual.body, earlier.config)
+    )
+    is_upgrade = earlier.versions["evolve-hpo"] != version("evolve-hpo")
+    return replace(config, body=earlier.config) if is_upgrade and not chosen & differing else config
 
 
 def prepare(
@@ -106,10 +118,14 @@ def prepare(
     if settings.model in (NETWORKS, ESTIMATORS) and draft.body["data"].get("target") is None:
         raise InputError("Name the column to predict with --target.")
     data = read(draft, settings)
-    if settings.inherits_weights or (not asked and _earlier_model(settings.out) == NETWORKS):
+    # The same command must go on with its run, whatever a later release would choose.
+    earlier = _earlier(settings.out)
+    if settings.inherits_weights or (earlier and earlier.settings.model == NETWORKS):
         asked = asked or settings.model
     if asked in (NETWORKS, ESTIMATORS) or data.suited_config in _TASKS:
-        config = _table_config(data.facts["task"], asked, changes)
+        config = _table_config(data.facts, asked, changes)
+        if earlier:
+            config = _as_begun(config, _table_config(data.facts, None, []), earlier)
     else:
         config = read_config(data.suited_config, changes)
     config = replace(config, folder=Path.cwd(), body={**config.body, **draft.body})
