@@ -94,7 +94,7 @@ class Session:
         folder = RunFolder(out) if out else None
         if folder:
             folder.check_usable()
-        old = folder.read_manifest() if data and folder and folder.holds_run else None
+        old = folder.earlier_manifest() if data and folder else None
         if old and (as_read := with_data_as_read(old, manifest)):
             self.progress.say(f"Data      as evolve {old.versions['evolve-hpo']} read and split it")
             manifest, data = as_read, None

@@ -46,7 +46,7 @@ def with_parts(training: Arrays, sizes: list[int]) -> Arrays:
 def guess_of(training: Arrays, classes: list[Any] | None) -> HeldOut:
     """The same prediction for every held-out row: the mean, or the classes' shares."""
     y, fold = training["y"], training["fold"]
-    held_out, known = y[fold != ALWAYS_TRAINED], y[fold != 0] if fold.max() == 0 else y
+    held_out, known = y[is_held_out(training)], y[fold != 0] if fold.max() == 0 else y
     if not classes:
         return HeldOut.of(held_out, np.full(len(held_out), known.mean()), known.std() or 1.0)
     shares = np.bincount(known, minlength=len(classes)) / len(known)

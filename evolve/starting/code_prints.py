@@ -3,7 +3,7 @@
 import dis
 import inspect
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import is_dataclass
 from functools import partial
 from pathlib import Path, PurePath
@@ -34,8 +34,9 @@ def of_function(objective: Any, folders: Sequence[Path] = ()) -> CodePrints:
         name = function.__qualname__
         defaults = [*(function.__defaults__ or []), *(function.__kwdefaults__ or {}).values()]
         prints[name] = hashed([prints.get(name), _spelled(function.__code__), _spelled(defaults)])
-        modules.update(_modules_used_by(function))
-        for variable, value in _read_by(function):
+        read = dict(_read_by(function))
+        modules.update(_modules_used_by(function.__code__, read.values()))
+        for variable, value in read.items():
             if getattr(value, "__module__", None) == function.__module__ and callable(value):
                 pending += vars(value).values() if inspect.isclass(value) else [value]
             elif is_data(value):
@@ -45,11 +46,11 @@ def of_function(objective: Any, folders: Sequence[Path] = ()) -> CodePrints:
     return prints | of_modules(modules, folders, but=own)
 
 
-def _modules_used_by(function: Any) -> set[str]:
-    """With each of its names as a possible submodule."""
-    instructions = list(_instructions(function.__code__))
+def _modules_used_by(code: CodeType, values: Iterable[Any]) -> set[str]:
+    """Its imports and those of the `values` it reads, with each name as a possible submodule."""
+    instructions = list(_instructions(code))
     modules = {op.argval for op in instructions if op.opname == "IMPORT_NAME"}
-    for _, value in _read_by(function):
+    for value in values:
         modules.add(getattr(value, "__name__" if inspect.ismodule(value) else "__module__", None))
     names = {op.argval for op in instructions if op.opcode in dis.hasname}
     return {f"{module}.{name}" for module in modules if isinstance(module, str) for name in names}

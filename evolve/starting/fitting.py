@@ -61,11 +61,6 @@ def _reader_of(train: Any) -> str:
     return NETWORKS
 
 
-def _earlier(out: str | None) -> Manifest | None:
-    folder = RunFolder(out) if out else None
-    return folder.read_manifest() if folder and folder.holds_run else None
-
-
 def _table_config(facts: Facts, model: str | None, changes: Sequence[str]) -> Config:
     """Networks, boosted trees or, with no `model`, both as the options of one gene."""
     task = facts["task"]
@@ -119,7 +114,7 @@ def prepare(
         raise InputError("Name the column to predict with --target.")
     data = read(draft, settings)
     # The same command must go on with its run, whatever a later release would choose.
-    earlier = _earlier(settings.out)
+    earlier = RunFolder(settings.out).earlier_manifest() if settings.out else None
     if settings.inherits_weights or (earlier and earlier.settings.model == NETWORKS):
         asked = asked or settings.model
     if asked in (NETWORKS, ESTIMATORS) or data.suited_config in _TASKS:

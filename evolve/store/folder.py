@@ -130,6 +130,10 @@ class RunFolder:
     def holds_run(self) -> bool:
         return any((self.path / name).exists() for name in (MANIFEST, SPARE_MANIFEST))
 
+    def earlier_manifest(self) -> Manifest | None:
+        """None if no run has begun here."""
+        return self.read_manifest() if self.holds_run else None
+
     def check_usable(self) -> None:
         """Refuse a folder with someone else's files in it."""
         if self.holds_run or not self.path.exists():
